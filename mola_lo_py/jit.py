@@ -1,0 +1,78 @@
+"""How kernels are compiled and where the result is kept."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+log = logging.getLogger(__name__)
+
+# Fused multiply-add and reordered sums, but NaN and inf keep their meaning.
+_FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
+_digest_of_module: dict[str, str] = {}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use, and keep the machine code on disk."""
+    return _compile(function, parallel=False)
+
+
+def parallel_kernel(function: Function) -> Function:
+    """A `kernel` whose `numba.prange` loops are shared among threads."""
+    return _compile(function, parallel=True)
+
+
+def cache_folder() -> Path:
+    """Outside the installation, which may be read-only."""
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache) / "mola_lo_py"
+
+
+def _compile(function: Function, parallel: bool) -> Function:
+    # Numba fixes a function's cache folder while decorating it; other users of Numba keep theirs.
+    theirs = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(cache_folder() / _digest(function))
+    try:
+        decorate = numba.njit(cache=True, nogil=True, parallel=parallel, fastmath=_FAST_MATH, error_model="numpy")
+        return cast(Function, decorate(function))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def _digest(function: Callable[..., Any]) -> str:
+    """Identify a kernel's source and that of the modules it calls into.
+
+    Numba alone watches only the kernel's own file, and would run stale code after a callee changed.
+    """
+    module = function.__module__
+    if module not in _digest_of_module:
+        imported = {getattr(value, "__module__", None) for value in function.__globals__.values()}
+        callees = sorted(digest for name, digest in _digest_of_module.items() if name in imported)
+        options = repr((callees, sorted(_FAST_MATH), numba.config.BOUNDSCHECK))
+        source = Path(function.__code__.co_filename).read_bytes()
+        _digest_of_module[module] = hashlib.sha256(source + options.encode()).hexdigest()[:16]
+    return _digest_of_module[module]
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause, once. Numba sends this event only when its cache has no answer."""
+
+    said = False
+
+    def on_start(self, compilation: event.Event) -> None:
+        if not self.said and compilation.data["dispatcher"].py_func.__module__ in _digest_of_module:
+            self.said = True
+            log.warning("Compiling kernels for this machine. This takes under a minute and happens once.")
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
