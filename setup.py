@@ -1,0 +1,48 @@
+"""The metadata is here and in package.xml, because colcon cannot read a [project] table."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+NAME = "mola_lo_py"
+MANIFEST = ElementTree.parse("package.xml")
+TEST_TOOLS = ["pytest", "hypothesis"]
+
+
+def shared(folder: str, pattern: str) -> tuple[str, list[str]]:
+    return f"share/{NAME}/{folder}", sorted(path.as_posix() for path in Path(folder).glob(pattern))
+
+
+setup(
+    name=NAME,
+    version=MANIFEST.findtext("version"),
+    description=MANIFEST.findtext("description"),
+    license=MANIFEST.findtext("license"),
+    maintainer=MANIFEST.findtext("maintainer"),
+    maintainer_email=MANIFEST.find("maintainer").get("email"),
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        shared("launch", "*.launch.py"),
+        shared("config", "*.yaml"),
+    ],
+    # The floors admit what ROS 2 Humble comes with, so that pip leaves its NumPy alone.
+    install_requires=["numpy>=1.21", "numba>=0.57", "scipy>=1.8", "rosbags>=0.11", "pyyaml", "tqdm", "matplotlib>=3.5"],
+    extras_require={
+        "ros": ["ros-rclpy[fastrtps]~=9.1.2", "ros-sensor-msgs~=5.5.1", "ros-nav-msgs~=5.5.1"],
+        "test": TEST_TOOLS,  # colcon picks its test runner from this one
+        "dev": [*TEST_TOOLS, "ruff", "mypy", "import-linter", "types-PyYAML", "types-tqdm"],
+        "benchmark": ["kiss-icp", "small_gicp", "rko_lio"],
+    },
+    entry_points={
+        "console_scripts": [
+            f"mola-lo = {NAME}.cli.main:main",
+            f"lidar_odometry = {NAME}.ros.main:main",
+        ],
+    },
+    zip_safe=False,
+)
