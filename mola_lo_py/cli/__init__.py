@@ -1,0 +1,1 @@
+"""The `mola-lo` command: one module for each subcommand."""

@@ -1,0 +1,1 @@
+"""Recordings in; trajectories and summaries out."""

@@ -1,0 +1,1 @@
+"""Messages in; clean scans and IMU samples out, in time order."""
