@@ -1,0 +1,75 @@
+"""Any object shaped like a ROS message, whether from rclpy or from a bag, into a measurement."""
+
+from typing import Any
+
+import numpy as np
+
+from mola_lo_py.errors import InputError
+from mola_lo_py.geometry import Array
+from mola_lo_py.sensors.measurements import ImuSample, Scan
+from mola_lo_py.sensors.notices import Notices
+from mola_lo_py.sensors.timing import TIME_FIELDS, header_stamp_ns, timed_scan
+
+# By the constants of sensor_msgs/PointField.
+_DATATYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8"], start=1))
+
+
+def decode_cloud(message: Any, notices: Notices) -> Scan:
+    """From a sensor_msgs/PointCloud2. With the usual layouts, the points are a view of the message's bytes."""
+    stamp_ns = header_stamp_ns(message)
+    if message.width * message.height == 0:
+        return Scan(stamp_ns, np.empty((0, 3), np.float32))
+    fields = {field.name.lower(): field for field in message.fields}
+    if not {"x", "y", "z"} <= fields.keys():
+        raise InputError(f"the cloud lacks x, y and z; its fields are {list(fields)}")
+    points = _points(*(_column(message, fields[axis]) for axis in "xyz"), [fields[axis].offset for axis in "xyz"])
+    time_field = next((fields[name] for name in TIME_FIELDS if name in fields), None)
+    if time_field is None:
+        notices.info(
+            "Points carry no times (their fields: %s), so scans are not deskewed. That is right for a simulator; "
+            "for a moving lidar, choose a point type with times in its driver (RoboSense: build with XYZIRT).",
+            ", ".join(fields),
+        )
+        return Scan(stamp_ns, points)
+    with np.errstate(invalid="ignore"):  # Casting a signalling NaN warns.
+        return timed_scan(stamp_ns, points, _column(message, time_field), notices)
+
+
+def decode_imu(message: Any) -> ImuSample:
+    """From a sensor_msgs/Imu. A quantity that the message marks as absent is NaN."""
+    return ImuSample(
+        header_stamp_ns(message),
+        _vector(message.linear_acceleration, message.linear_acceleration_covariance),
+        _vector(message.angular_velocity, message.angular_velocity_covariance),
+    )
+
+
+def _vector(vector: Any, covariance: Any) -> Array:
+    return np.full(3, np.nan) if covariance[0] == -1 else np.array([vector.x, vector.y, vector.z], dtype=np.float64)
+
+
+def _column(message: Any, field: Any) -> Array:
+    """One field of every point. It is a view unless the rows are padded."""
+    if field.datatype not in _DATATYPES:
+        raise InputError(f"the cloud's field {field.name!r} has the unknown datatype {field.datatype}")
+    dtype = np.dtype((">" if message.is_bigendian else "<") + _DATATYPES[field.datatype])
+    if field.offset + dtype.itemsize > message.point_step:
+        raise InputError(f"the cloud's field {field.name!r} ends beyond its point_step of {message.point_step}")
+    data = np.frombuffer(message.data, np.uint8)
+    row_bytes = message.width * message.point_step
+    row_step = max(message.row_step, row_bytes)  # Some publishers leave it zero.
+    needed = (message.height - 1) * row_step + row_bytes
+    if len(data) < needed:
+        raise InputError(f"the cloud has {len(data)} bytes of data, and its sizes call for {needed}")
+    shape, strides = (message.height, message.width), (row_step, message.point_step)
+    return np.ndarray(shape, dtype, data, field.offset, strides).reshape(-1)
+
+
+def _points(x: Array, y: Array, z: Array, offsets: list[int]) -> Array:
+    usable = x.dtype == y.dtype == z.dtype and x.dtype in (np.dtype(np.float32), np.dtype(np.float64))
+    adjacent = offsets[1] - offsets[0] == offsets[2] - offsets[1] == x.itemsize
+    in_place = x.strides[0] >= 3 * x.itemsize and np.may_share_memory(x, y)
+    if usable and adjacent and in_place:
+        return np.lib.stride_tricks.as_strided(x, (len(x), 3), (x.strides[0], x.itemsize), writeable=False)
+    with np.errstate(invalid="ignore"):
+        return np.column_stack([x, y, z]).astype(np.result_type(x, y, z, np.float32), copy=False)
