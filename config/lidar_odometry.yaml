@@ -1,0 +1,55 @@
+# Settings of the node lidar_odometry and of `mola-lo run --config`.
+/**:
+  ros__parameters:
+    # The frame whose pose is estimated.
+    base_frame: base_link
+    # The name of the fixed frame that the node publishes in.
+    odom_frame: odom
+    # Whether the node broadcasts odom_frame -> base_frame.
+    publish_tf: true
+    # The cloud topic to read from a bag. auto: the only one there is.
+    lidar_topic: auto
+    # The IMU topic to read from a bag. auto: the only one there is.
+    imu_topic: auto
+    # Whether IMU data is used when there is any.
+    use_imu: true
+    # Threads for registration. auto: two, or one on a single core.
+    threads: auto
+    # Points nearer to the lidar are dropped, in metres.
+    min_range: 0.3
+    # Points farther from the lidar are dropped, in metres.
+    max_range: 300.0
+
+    registration:
+      # How the odometry pairs a scan with its map: gicp, vgicp or ndt_blend.
+      method: ndt_blend
+      # GICP and VGICP point covariances: none, plane, min_eig, normalized_min_eig or frobenius.
+      regularization: plane
+      # VGICP voxels: additive, multiplicative, or additive_weighted (by intensity in the odometry).
+      accumulation: additive
+      # The solver stops here if it has not converged.
+      max_iterations: 30
+
+      ndt_blend:
+        # No pairing for a point farther than this from its plane, in metres. auto: follows the cell size.
+        distance_threshold: auto
+        # How softly planes blend, in metres; 0 is point-to-plane. auto: 0 in register; the odometry chooses.
+        temperature: auto
+        # Planes whose centroid is this near blend, in metres; never under the cell size. auto: the threshold.
+        search_radius: auto
+        # Whether a plane's weight fades to zero towards the search radius.
+        smooth_cutoff: true
+        # No pairing if the planes' weights sum to less.
+        min_weight_sum: 0.0
+        # Blend up to this iteration, then go on point-to-plane. 0: always blend.
+        run_up_to_iteration: 0
+
+      pair:
+        # register: keep one point per voxel of this size, in metres. 0: keep all.
+        downsampling: 0.1
+        # register: points in a point's covariance, itself included.
+        neighbors: 20
+        # register: the cell size of VGICP and NDT-blend, in metres.
+        voxel_size: 1.0
+        # register: GICP pairs no points farther apart, in metres.
+        max_distance: 1.0

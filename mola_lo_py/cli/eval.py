@@ -1,0 +1,120 @@
+"""Measure a trajectory's error against the truth."""
+
+import argparse
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mola_lo_py.errors import InputError
+from mola_lo_py.files import kitti, metrics
+from mola_lo_py.files.results import TRAJECTORY
+from mola_lo_py.files.trajectories import Trajectory, read_poses
+from mola_lo_py.geometry import Array
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("estimate", type=Path, metavar="ESTIMATE", help="a run's folder, or a TUM or KITTI file")
+    parser.add_argument("truth", type=Path, metavar="TRUTH", help="a TUM or KITTI file, or a KITTI folder")
+    frames = parser.add_mutually_exclusive_group()
+    frames.add_argument("--calib", type=Path, metavar="FILE", help="KITTI's calib.txt, for a truth of camera poses")
+    frames.add_argument("--same-frame", action="store_true", help="both are poses of the same sensor; apply no Tr")
+    parser.add_argument(
+        "--height",
+        choices=["auto", "level", "first-pose"],
+        default="auto",
+        help="level: z is up in both; first-pose: align the first attitude too; auto: that, if it is the identity",
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def main(args: argparse.Namespace) -> int:
+    estimate = read_poses(args.estimate / TRAJECTORY if args.estimate.is_dir() else args.estimate)
+    if not isinstance(estimate, Trajectory) and not (args.calib or args.same_frame):
+        raise InputError(
+            f"{args.estimate} may hold camera or lidar poses; pass --same-frame if the truth has the same, "
+            "or --calib FILE if these are the lidar's and the truth has the camera's"
+        )
+    poses = _poses(estimate)
+    # Without an IMU, odom is the first pose, and knows nothing of the vertical.
+    unlevelled = np.allclose(poses[0, :3, :3], np.eye(3), rtol=0, atol=1e-8)
+    level = args.height == "level" or (args.height == "auto" and not unlevelled)
+    report = {"poses": len(poses), **evaluate(*_paired(estimate, _read_truth(args)), level)}
+    print(json.dumps(report, indent=2) if args.json else _as_text(report))
+    return 0
+
+
+def evaluate(estimate: Array, truth: Array, level: bool) -> dict[str, Any]:
+    heights = metrics.height_errors(estimate, truth, level)
+    drifts = {
+        "kitti_drift": metrics.kitti_drift(estimate, truth),
+        "quarter_drift": metrics.quarter_drift(estimate, truth),
+    }
+    return {
+        "compared": len(truth),
+        "route_m": float(metrics.distances(truth)[-1]),
+        "ate_m": metrics.ate(estimate, truth),
+        **{name: dataclasses.asdict(drift) if drift else None for name, drift in drifts.items()},
+        "height_error": {
+            "alignment": "level" if level else "first-pose",
+            "rms_m": float(np.sqrt(np.mean(heights**2))),
+            "max_m": float(abs(heights).max()),
+            "final_m": float(heights[-1]),
+        },
+    }
+
+
+def _poses(trajectory: Trajectory | Array) -> Array:
+    return trajectory.poses if isinstance(trajectory, Trajectory) else trajectory
+
+
+def _read_truth(args: argparse.Namespace) -> Trajectory | Array:
+    if args.truth.is_dir():
+        if args.calib:
+            raise InputError("--calib is for a truth file; a KITTI folder gives lidar poses, for --same-frame")
+        return kitti.open_kitti(args.truth).truth()
+    truth = read_poses(args.truth)
+    if isinstance(truth, Trajectory):
+        return Trajectory(truth.stamps_ns, kitti.lidar_poses(truth.poses, args.calib)) if args.calib else truth
+    if args.same_frame:
+        return truth
+    calibration = args.calib or kitti.find_calibration(args.truth)
+    if calibration is None:
+        raise InputError(
+            f"{args.truth} is in KITTI's format, whose poses are the camera's, and no calib.txt is near it; "
+            "pass --calib FILE, or --same-frame if they are poses of the same sensor as the estimate's"
+        )
+    return kitti.lidar_poses(truth, calibration)
+
+
+def _paired(estimate: Trajectory | Array, truth: Trajectory | Array) -> tuple[Array, Array]:
+    if not (isinstance(estimate, Trajectory) and isinstance(truth, Trajectory)):
+        pair = _poses(estimate), _poses(truth)
+        if len(pair[0]) != len(pair[1]):
+            raise InputError(
+                f"the estimate has {len(pair[0])} poses and the truth {len(pair[1])}, and a KITTI file has no stamps "
+                "to pair them by; compare a TUM file with the KITTI folder instead"
+            )
+        return pair
+    covered = truth.covers(estimate.stamps_ns)
+    if covered.sum() < 2:
+        spans = (f"{each.stamps_ns[0] * 1e-9:.3f} to {each.stamps_ns[-1] * 1e-9:.3f} s" for each in (estimate, truth))
+        raise InputError("the estimate ({}) and the truth ({}) share fewer than two instants".format(*spans))
+    return estimate.poses[covered], truth.at(estimate.stamps_ns[covered])
+
+
+def _as_text(report: dict[str, Any]) -> str:
+    def drift(name: str, otherwise: str) -> str:
+        wording = "{translation_percent:.3f} %, {rotation_deg_per_100m:.3f} deg/100 m, over {segments} segments"
+        return wording.format(**report[name]) if report[name] else f"none: {otherwise}"
+
+    height = "{rms_m:.3f} m RMS, {max_m:.3f} m at most, {final_m:+.3f} m at the end (alignment: {alignment})"
+    return (
+        f"Compared       {report['compared']} of {report['poses']} poses, over {report['route_m']:.1f} m\n"
+        f"ATE            {report['ate_m']:.3f} m\n"
+        f"KITTI drift    {drift('kitti_drift', 'the route is under 100 m')}\n"
+        f"Quarter drift  {drift('quarter_drift', 'the truth stands still')}\n"
+        f"Height error   {height.format(**report['height_error'])}"
+    )

@@ -1,0 +1,142 @@
+"""Whatever `mola-lo run` is given, behind one interface."""
+
+import errno
+import heapq
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from mola_lo_py.config import Config
+from mola_lo_py.errors import InputError
+from mola_lo_py.estimate import Estimate
+from mola_lo_py.files.bags import CLOUD, IMU, TRANSFORMS, Bag
+from mola_lo_py.files.kitti import is_kitti, open_kitti
+from mola_lo_py.files.salvage import Topic
+from mola_lo_py.sensors.measurements import ImuSample, Scan
+from mola_lo_py.sensors.mounts import Mounts, TransformTree, find_mounts
+from mola_lo_py.sensors.pipeline import Pipeline
+
+log = logging.getLogger(__name__)
+
+
+class Recording(Protocol):
+    scan_count: int
+    mounts: Mounts
+
+    def play(self, pipeline: Pipeline) -> Iterator[list[Estimate]]:
+        """Give the pipeline one measurement after another, and yield its answer to each."""
+
+    def detected(self) -> dict[str, Any]:
+        """What was found in the data so far, ready for JSON."""
+
+
+@contextmanager
+def open_recording(path: Path, config: Config) -> Iterator[Recording]:
+    if not path.exists():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    if path.name == "metadata.yaml":
+        path = path.parent
+    with ExitStack() as stack:
+        yield _KittiRecording(path, config) if is_kitti(path) else _BagRecording(Bag(path, stack), config)
+
+
+class _KittiRecording:
+    def __init__(self, folder: Path, config: Config) -> None:
+        self._drive = open_kitti(folder)
+        self.scan_count = len(self._drive.scan_files)
+        self.mounts = Mounts("velodyne", np.eye(4), self._drive.T_lidar_imu if config.use_imu else None)
+
+    def play(self, pipeline: Pipeline) -> Iterator[list[Estimate]]:
+        streams: list[Iterator[Scan | ImuSample]] = [self._drive.scans()]
+        if self.mounts.T_base_imu is not None:
+            streams.append(self._drive.imu_samples())
+        return map(pipeline.add, heapq.merge(*streams, key=lambda measurement: measurement.stamp_ns))
+
+    def detected(self) -> dict[str, Any]:
+        return {"format": "KITTI raw" if self._drive.raw else "KITTI odometry"}
+
+
+class _BagRecording:
+    def __init__(self, bag: Bag, config: Config) -> None:
+        self._bag = bag
+        self._lidar = _lidar_topic(bag, config.lidar_topic)
+        self._imu = _imu_topic(bag, config.imu_topic) if config.use_imu else None
+        self._lidar_frame = _frame_of(bag, self._lidar)
+        if self._lidar_frame is None:
+            raise InputError(f"no message on {self._lidar.name} in {bag.path} can be decoded as a PointCloud2")
+        self._imu_frame = _frame_of(bag, self._imu) if self._imu else None
+        if self._imu and self._imu_frame is None:
+            log.warning("No message on %s can be decoded; going on without the IMU.", self._imu.name)
+        self.scan_count = bag.counts[self._lidar]
+        self.mounts = find_mounts(_static_transforms(bag), config.base_frame, self._lidar_frame, self._imu_frame)
+        if self.mounts.T_base_imu is None:
+            self._imu = None
+        log.info(
+            "Reading clouds from %s, %s.", self._lidar.name, f"the IMU from {self._imu.name}" if self._imu else "no IMU"
+        )
+
+    def play(self, pipeline: Pipeline) -> Iterator[list[Estimate]]:
+        for topic, message in self._bag.messages([self._lidar, self._imu] if self._imu else [self._lidar]):
+            yield pipeline.add_cloud(message) if topic == self._lidar else pipeline.add_imu(message)
+        for topic, count in self._bag.undecodable.items():
+            log.warning("Messages on %s that could not be decoded, and were skipped: %d.", topic.name, count)
+
+    def detected(self) -> dict[str, Any]:
+        return {
+            "format": "ROS 1 bag" if self._lidar.encoding == "ros1" else "ROS 2 bag",
+            "lidar_topic": self._lidar.name,
+            "lidar_frame": self._lidar_frame,
+            "imu_topic": self._imu.name if self._imu else None,
+            "imu_frame": self._imu_frame,
+            "truncated_files": sorted(map(str, self._bag.damaged)),
+        }
+
+
+def _lidar_topic(bag: Bag, wanted: str) -> Topic:
+    topics = _topics(bag, CLOUD, "lidar_topic", wanted)
+    if not topics:
+        others = ", ".join(sorted(f"{topic.name} ({topic.message_type})" for topic in bag.counts))
+        raise InputError(f"{bag.path} has no PointCloud2 messages; it has {others or 'no readable messages at all'}")
+    if len(topics) > 1:
+        raise InputError(f"{bag.path} has several cloud topics: {_names(topics)}; choose with --set lidar_topic=NAME")
+    return topics[0]
+
+
+def _imu_topic(bag: Bag, wanted: str) -> Topic | None:
+    topics = _topics(bag, IMU, "imu_topic", wanted)
+    if len(topics) > 1:
+        log.warning("Several IMU topics: %s. Going on without; choose with --set imu_topic=NAME.", _names(topics))
+    return topics[0] if len(topics) == 1 else None
+
+
+def _topics(bag: Bag, message_type: str, setting: str, wanted: str) -> list[Topic]:
+    topics = [topic for topic in bag.counts if topic.message_type == message_type]
+    if wanted == "auto":
+        return topics
+    if named := [topic for topic in topics if topic.name.lstrip("/") == wanted.lstrip("/")]:
+        return named[:1]
+    raise InputError(
+        f"{setting} is {wanted!r}, but {bag.path} has no {message_type} there; it has {_names(topics) or 'none'}"
+    )
+
+
+def _names(topics: list[Topic]) -> str:
+    return ", ".join(sorted(topic.name for topic in topics))
+
+
+def _frame_of(bag: Bag, topic: Topic) -> str | None:
+    return next((str(message.header.frame_id) for _, message in bag.messages([topic])), None)
+
+
+def _static_transforms(bag: Bag) -> TransformTree:
+    topics = [topic for topic in bag.counts if topic.message_type == TRANSFORMS and topic.name.endswith("tf_static")]
+    tree = TransformTree()
+    for _, message in bag.messages(topics):
+        for transform in message.transforms:
+            tree.add(transform)
+    return tree
