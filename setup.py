@@ -35,7 +35,8 @@ setup(
     extras_require={
         "ros": ["ros-rclpy[fastrtps]~=9.1.2", "ros-sensor-msgs~=5.5.1", "ros-nav-msgs~=5.5.1"],
         "test": TEST_TOOLS,  # colcon picks its test runner from this one
-        "dev": [*TEST_TOOLS, "ruff", "mypy", "import-linter", "types-PyYAML", "types-tqdm"],
+        # Pinned, because a checker's new release finds new faults in unchanged code.
+        "dev": [*TEST_TOOLS, "ruff~=0.17.8", "mypy~=2.5.0", "import-linter~=2.18.0", "types-PyYAML", "types-tqdm"],
         "benchmark": ["kiss-icp", "small_gicp", "rko_lio"],
     },
     entry_points={
