@@ -58,7 +58,7 @@ class _Loader(yaml.SafeLoader):
 
 
 # YAML 1.1 takes 1e-3 and 1.0e3 for text; ROS and people mean numbers.
-_Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
 )
 

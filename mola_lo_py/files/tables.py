@@ -14,6 +14,7 @@ from mola_lo_py.errors import InputError
 from mola_lo_py.geometry import Array
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|$")  # A spreadsheet's #N/A or #DIV/0! is a bad value, not a comment.
 
 
 def read_text(path: Path) -> str:
@@ -26,7 +27,7 @@ def read_text(path: Path) -> str:
 def content_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Each line's number and text, without `#` comments and blank lines."""
     for number, line in enumerate(read_text(path).splitlines(), start=1):
-        if text := line.partition("#")[0].strip():
+        if text := _COMMENT.split(line, maxsplit=1)[0].strip():
             yield number, text
 
 
@@ -75,7 +76,7 @@ def read_table(path: Path) -> Table:
     rows: list[list[str]] = []
     line_numbers: list[int] = []
     for number, line in enumerate(read_text(path).splitlines(), start=1):
-        text, _, comment = line.partition("#")
+        text, comment = _COMMENT.split(line, maxsplit=1)
         try:
             cells = _cells(text)
             if cells and (rows or _is_data(cells)):
@@ -109,4 +110,4 @@ def _cells(line: str) -> list[str]:
 
 def _is_data(cells: list[str]) -> bool:
     # Lenient, so that a first row with a typing error is refused later and not taken for a heading.
-    return 2 * sum(bool(_NUMBER.match(cell)) for cell in cells) > len(cells)
+    return 2 * sum(bool(re.match(r"\W{0,2}\d|#", cell)) for cell in cells) > len(cells)

@@ -67,6 +67,8 @@ def read_poses(path: Path) -> Trajectory | Array:
     if columns := _named_columns(table):
         return _tum(table, columns)
     if table.width == 8:
+        if table.names and table.names[4].lower().endswith(("w", "0")):
+            raise InputError(f"{path}: the header is not in TUM's order; name the columns time x y z qx qy qz qw")
         return _tum(table, list(range(8)))
     if table.width == 12:
         return _kitti(table)

@@ -22,7 +22,7 @@ def decode_cloud(message: Any, notices: Notices) -> Scan:
     fields = {field.name.lower(): field for field in message.fields}
     if not {"x", "y", "z"} <= fields.keys():
         raise InputError(f"the cloud lacks x, y and z; its fields are {list(fields)}")
-    points = _points(*(_column(message, fields[axis]) for axis in "xyz"), [fields[axis].offset for axis in "xyz"])
+    points = _points(message, [fields[axis] for axis in "xyz"])
     time_field = next((fields[name] for name in TIME_FIELDS if name in fields), None)
     if time_field is None:
         notices.info(
@@ -65,10 +65,11 @@ def _column(message: Any, field: Any) -> Array:
     return np.ndarray(shape, dtype, data, field.offset, strides).reshape(-1)
 
 
-def _points(x: Array, y: Array, z: Array, offsets: list[int]) -> Array:
+def _points(message: Any, fields: list[Any]) -> Array:
+    x, y, z = (_column(message, field) for field in fields)
     usable = x.dtype == y.dtype == z.dtype and x.dtype in (np.dtype(np.float32), np.dtype(np.float64))
-    adjacent = offsets[1] - offsets[0] == offsets[2] - offsets[1] == x.itemsize
-    in_place = x.strides[0] >= 3 * x.itemsize and np.may_share_memory(x, y)
+    adjacent = fields[1].offset - fields[0].offset == fields[2].offset - fields[1].offset == x.itemsize
+    in_place = np.may_share_memory(x, y)  # Not so if padded rows made them copies.
     if usable and adjacent and in_place:
         return np.lib.stride_tricks.as_strided(x, (len(x), 3), (x.strides[0], x.itemsize), writeable=False)
     with np.errstate(invalid="ignore"):

@@ -7,6 +7,9 @@ from mola_lo_py.sensors.measurements import ImuSample, Scan
 from mola_lo_py.sensors.notices import Notices
 
 WAIT_NS = 500_000_000
+# A sample this long after a scan's end does not go ahead of it. Were the IMU 0.3 s late, that sample would miss the
+# wait, and the result would depend on the order of arrival.
+REACH_NS = 200_000_000
 JUMP_NS = 1_000_000_000  # A stream that steps back further has begun again, as a looping bag does.
 MOST_SCANS = 50
 MOST_SAMPLES = 5000
@@ -75,8 +78,7 @@ class InputQueue:
         scan = self._scans.popleft()
         due: list[Scan | ImuSample] = []
         while self._samples and (self._released_imu_ns is None or self._released_imu_ns < scan.end_ns):
-            # A sample beyond the wait stays, since with another order of arrival it would not be here yet.
-            if self._samples[0].stamp_ns >= scan.end_ns + WAIT_NS:
+            if self._samples[0].stamp_ns >= scan.end_ns + REACH_NS:
                 self._say_uncovered(self._samples[0].stamp_ns - scan.end_ns)
                 break
             due.append(self._release_sample())
