@@ -103,7 +103,7 @@ class Motion:
 
 
 def _matrices(rpy: Array) -> Array:
-    """(N, 3, 3) as `Rotation.from_euler("xyz", rpy)`, which takes longer than tracing the rays does."""
+    """(N, 3, 3) as `Rotation.from_euler("xyz", rpy)`, which is too slow for the thousands of poses in a sweep."""
     (cr, cp, cy), (sr, sp, sy) = np.cos(rpy.T), np.sin(rpy.T)
     rows = [
         [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr],

@@ -26,12 +26,13 @@ def _road(scenario: Scenario, length: float, speed: float, radius: float, straig
 
 class _Outdoors(World):
     def beside(self, parts: list[Shape], s: float, left: float, turn: float, clearance: float) -> list[Array]:
-        """The placed prop, or nothing if some part of the route comes within `clearance` of its first shape."""
+        """The placed prop, or nothing if some part of the route comes within `clearance` of it, seen from above."""
         placed = self.place(parts, s, left, turn)
-        body = placed[0]
-        dx, dy = (self.route.position(s + np.arange(-150.0, 150.0)) - body[X : Y + 1]).T
-        along = np.abs(dx * np.cos(body[YAW]) + dy * np.sin(body[YAW])) - body[HALF_X]
-        across = np.abs(dy * np.cos(body[YAW]) - dx * np.sin(body[YAW])) - body[HALF_Y]
+        route = self.route.position(s + np.arange(-150.0, 150.0))
+        dx, dy = route[:, :1] - placed[:, X], route[:, 1:] - placed[:, Y]
+        cos, sin = np.cos(placed[:, YAW]), np.sin(placed[:, YAW])
+        along = np.abs(dx * cos + dy * sin) - placed[:, HALF_X]
+        across = np.abs(dy * cos - dx * sin) - placed[:, HALF_Y]
         return [placed] if np.hypot(along.clip(0), across.clip(0)).min() >= clearance else []
 
     def scatter(
@@ -41,7 +42,7 @@ class _Outdoors(World):
         placed = []
         for _ in range(rng.poisson(mean)):
             s, left = start + rng.uniform(0, STRETCH_M), rng.uniform(min(lefts), max(lefts))
-            placed += self.beside(prop(rng), s, left, rng.uniform(-np.pi, np.pi), clearance=2.5)
+            placed += self.beside(prop(rng), s, left, rng.uniform(-np.pi, np.pi), clearance=2.0)
         return placed
 
     def town(self, rng: Generator, start: float) -> list[Array]:

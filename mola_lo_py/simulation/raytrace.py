@@ -65,10 +65,10 @@ def trace(
 
     ground_tops = np.maximum.reduce([heights[:-1, :-1], heights[1:, :-1], heights[:-1, 1:], heights[1:, 1:]])
     tops = ground_tops.copy()
-    firsts = np.zeros(tops.size + 1, np.int32)
-    _bin_shapes(footprints, levels, tops, firsts, np.empty(0, np.int32))
-    firsts = np.cumsum(firsts, dtype=np.int32)
-    members = np.empty(firsts[-1], np.int32)
+    firsts = np.zeros(tops.size + 1, np.int64)
+    _bin_shapes(footprints, levels, tops, firsts, np.empty(0, np.int64))
+    firsts = np.cumsum(firsts, dtype=np.int64)
+    members = np.empty(firsts[-1], np.int64)
     _bin_shapes(footprints, levels, tops, firsts, members)
 
     hits = np.empty((3, *luck.shape))
@@ -189,7 +189,7 @@ def _cast(
             if low <= tops[i, j]:
                 cell = i * tops.shape[1] + j
                 for member in range(firsts[cell], firsts[cell + 1]):
-                    index = np.int64(members[member])
+                    index = members[member]
                     if low > levels[index, 1] or high < levels[index, 0] or last_ray[index] == ray:
                         continue
                     last_ray[index] = ray

@@ -1,7 +1,7 @@
 """Everything that can be chosen about a simulated run."""
 
-import math
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
@@ -39,90 +39,74 @@ MOTIONS = ("car", "robot", "handheld", "legged", "drone")
 LIDARS = ("spin16", "spin32", "spin64", "spin128", "mid360", "avia")
 
 
-def _within(default: Any, least: float, most: float) -> Any:
-    return field(default=default, metadata={"limits": (least, most)})
+def _one_of(default: str | None, choices: tuple[str, ...], description: str) -> Any:
+    return field(default=default, metadata={"description": description, "choices": choices})
+
+
+def _within(default: Any, least: float, most: float, description: str, shape: tuple[int, ...] = ()) -> Any:
+    return field(default=default, metadata={"description": description, "limits": (least, most), "shape": shape})
 
 
 @dataclass(frozen=True)
 class Scenario:
     """A run's world, motion and sensors, in SI units unless a name says otherwise. None means "what fits"."""
 
-    world: str = "street"
-    motion: str | None = None
-    lidar: str | None = None
-    seed: int = _within(0, 0, 2**63)
-    duration_s: float = _within(20.0, 0.1, 86_400)
+    world: str = _one_of("street", tuple(WORLDS), "Where the run takes place.")
+    motion: str | None = _one_of(None, MOTIONS, "What carries the sensors.")
+    lidar: str | None = _one_of(None, LIDARS, "The scan pattern.")
+    seed: int = _within(0, 0, 2**32, "Decides the world, the route and all noise.")
+    duration_s: float = _within(20.0, 0.1, 86_400, "The length of the run.")
 
-    traffic: float = _within(1.0, 0, 10)
-    """Scales the number of moving vehicles and people."""
-    room_size_m: float | None = _within(None, 4, 40)
-    """The longer side of the room."""
-    circle_radius_m: float | None = _within(None, 3, 1000)
-    """Go round in a circle, so that the acceleration never ends. For street, motorway and open."""
+    traffic: float = _within(1.0, 0, 10, "Scales the number of moving vehicles and people.")
+    room_size_m: float | None = _within(None, 4, 40, "The longer side of the room.")
+    circle_radius_m: float | None = _within(None, 8, 1000, "Go round in a circle, and so never stop accelerating.")
 
-    speed: float | None = _within(None, 0, 50)
-    """The cruising speed. 0 parks the platform."""
-    start_speed: float | None = _within(None, 0, 50)
-    """The speed at the first instant, from which it accelerates to `speed`. None: already cruising."""
-    rest_s: float = _within(0.0, 0, 86_400)
-    """Stand perfectly still for this long, then pull away."""
-    acceleration: float | None = _within(None, 0.05, 10)
-    """Of pulling away and of braking."""
-    speed_variation: float | None = _within(None, 0, 0.9)
-    """The share by which the speed strays from `speed`."""
-    stop_every_s: float | None = _within(None, 0.1, 86_400)
-    """Stop and go: cruise for about this long, brake, wait a second or two, pull away."""
-    turn_rate_deg_s: float = _within(90.0, 0, 1000)
-    """The peak rate of a handheld sensor's swing. The route's bends add to it."""
+    speed: float | None = _within(None, 0, 50, "The cruising speed. 0 parks the platform.")
+    start_speed: float | None = _within(None, 0, 50, "Start at this speed, and change to the cruising speed.")
+    rest_s: float = _within(0.0, 0, 86_400, "Stand perfectly still for this long, then pull away.")
+    acceleration: float | None = _within(None, 0.05, 10, "Of pulling away and of braking.")
+    speed_variation: float | None = _within(None, 0, 0.9, "The share by which the speed strays from cruising.")
+    stop_every_s: float | None = _within(None, 0.1, 86_400, "Stop and go: cruise for about this long between stops.")
+    turn_rate_deg_s: float = _within(90.0, 0, 1000, "The peak rate of a handheld swing. Bends of the route add to it.")
 
-    lidar_xyz: Triple | None = None
-    lidar_rpy_deg: Triple = (0.0, 0.0, 0.0)
-    imu_xyz: Triple | None = None
-    imu_rpy_deg: Triple = (2.0, -3.0, 90.0)
-    rig_rpy_deg: Triple = (0.0, 0.0, 0.0)
-    """Turns the base frame and both sensors about the lidar: (180, 0, 0) carries them all upside down."""
+    lidar_xyz: tuple[float, float, float] | None = _within(
+        None, -5, 5, "The lidar's position in the base frame.", shape=(3,)
+    )
+    lidar_rpy_deg: tuple[float, float, float] = _within(
+        (0, 0, 0), -360, 360, "The lidar's roll, pitch and yaw on the base.", shape=(3,)
+    )
+    imu_xyz: tuple[float, float, float] | None = _within(
+        None, -5, 5, "The IMU's position in the base frame.", shape=(3,)
+    )
+    imu_rpy_deg: tuple[float, float, float] = _within(
+        (2, -3, 90), -360, 360, "The IMU's roll, pitch and yaw on the base.", shape=(3,)
+    )
+    rig_rpy_deg: tuple[float, float, float] = _within(
+        (0, 0, 0), -360, 360, "Turns base and sensors about the lidar.", shape=(3,)
+    )
 
-    lidar_rate_hz: float = _within(10.0, 1, 50)
-    columns: int = _within(1024, 16, 16_384)
-    """Firings in one turn of a spinning lidar."""
-    max_range_m: float | None = _within(None, 1, 300)
-    instant_sweep: bool = False
-    """Take each scan in one instant, without point times, as Gazebo does."""
-    range_noise_m: float = _within(0.02, 0, 1)
-    """Standard deviation on a surface seen square on. It doubles towards grazing incidence."""
-    dropout: float = _within(0.02, 0, 1)
-    """The share of strong returns that is lost. Faint ones are lost up to ten times as often."""
-    outliers: float = _within(0.0005, 0, 1)
-    """The share of returns that comes from dust, anywhere short of the surface."""
-    beam_angle_error_deg: float = _within(0.02, 0, 2)
-    """Standard deviation of each beam's fixed errors of azimuth and elevation."""
-    beam_range_error_m: float = _within(0.005, 0, 0.5)
-    """Standard deviation of each beam's fixed error of range."""
-    elevation_error_deg: float = _within(0.0, -5, 5)
-    """Added to the reported elevation of every beam: -0.2 reads low."""
+    lidar_rate_hz: float = _within(10.0, 1, 50, "Scans a second.")
+    columns: int = _within(1024, 16, 16_384, "Firings in one turn of a spinning lidar.")
+    max_range_m: float | None = _within(None, 1, 300, "The lidar sees no farther.")
+    instant_sweep: bool = _within(False, 0, 1, "Take each scan in one instant, without point times, as Gazebo does.")
+    range_noise_m: float = _within(0.02, 0, 1, "Standard deviation square on. It doubles towards grazing incidence.")
+    dropout: float = _within(0.02, 0, 1, "The share of strong returns that is lost. Faint ones: up to ten times that.")
+    outliers: float = _within(0.0005, 0, 1, "The share of returns that comes from dust, short of the surface.")
+    beam_angle_error_deg: float = _within(0.02, 0, 2, "Standard deviation of each beam's fixed errors of direction.")
+    beam_range_error_m: float = _within(0.005, 0, 0.5, "Standard deviation of each beam's fixed error of range.")
+    elevation_error_deg: float = _within(0.0, -5, 5, "Added to every beam's reported elevation: -0.2 reads low.")
 
-    imu_rate_hz: float = _within(200.0, 1, 2000)
-    accelerometer_noise: float = _within(4e-3, 0, 1)
-    """m/s^2 per root hertz."""
-    gyroscope_noise: float = _within(3e-4, 0, 1)
-    """rad/s per root hertz."""
-    accelerometer_bias: float = _within(0.05, 0, 5)
-    """The length of the bias at the start. Its direction comes from the seed, and it wanders."""
-    gyroscope_bias: float = _within(4e-3, 0, 1)
+    imu_rate_hz: float = _within(200.0, 1, 2000, "IMU samples a second.")
+    accelerometer_noise: float = _within(4e-3, 0, 1, "Noise density, in m/s^2 per root hertz.")
+    gyroscope_noise: float = _within(3e-4, 0, 1, "Noise density, in rad/s per root hertz.")
+    accelerometer_bias: float = _within(0.05, 0, 5, "The length of the bias vector at the start, in m/s^2.")
+    gyroscope_bias: float = _within(4e-3, 0, 1, "The length of the bias vector at the start, in rad/s.")
 
     def __post_init__(self) -> None:
-        for name, choices in (("world", tuple(WORLDS)), ("motion", (None, *MOTIONS)), ("lidar", (None, *LIDARS))):
-            if getattr(self, name) not in choices:
-                raise InputError(f"{name} must be one of {', '.join(filter(None, choices))}: {getattr(self, name)!r}")
         for each in fields(self):
             value = getattr(self, each.name)
-            if value is not None and each.metadata:
-                least, most = each.metadata["limits"]
-                if not least <= value <= most:
-                    raise InputError(f"{each.name} must be between {least:g} and {most:g}: {value}")
-            elif value is not None and each.name.endswith(("_xyz", "_rpy_deg")):
-                if len(value) != 3 or not all(map(math.isfinite, value)):
-                    raise InputError(f"{each.name} must be three finite numbers: {value}")
+            if value is not None or each.default is not None:
+                _check(each.name, value, each.metadata)
         if self.motion == "car" and not self.habitat.fits_car:
             raise InputError(f"a car does not fit in the world {self.world!r}; try the motion 'robot'")
         if self.rest_s and self.start_speed:
@@ -141,3 +125,14 @@ class Scenario:
     def random(self, purpose: str, index: int = 0) -> np.random.Generator:
         """A stream of its own for each purpose, so that changing one choice leaves the others' draws alone."""
         return np.random.default_rng([self.seed, zlib.crc32(purpose.encode()), index % 2**32])
+
+
+def _check(name: str, value: Any, rules: Mapping[str, Any]) -> None:
+    if "choices" in rules:
+        if value not in rules["choices"]:
+            raise InputError(f"{name} must be one of {', '.join(rules['choices'])}, not {value!r}")
+        return
+    (least, most), numbers = rules["limits"], np.asarray(value, dtype=float)
+    if numbers.shape != rules["shape"] or not np.all((least <= numbers) & (numbers <= most)):
+        wanted = "three numbers" if rules["shape"] else "a number"
+        raise InputError(f"{name} must be {wanted} from {least} to {most}, not {value!r}")
