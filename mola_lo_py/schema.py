@@ -51,6 +51,8 @@ class Section:
         """Assign from dotted keys, nested mappings or a mix of both, and return self."""
         known = [leaf.key for leaf in self.settings()]
         for key, value in _flattened(values):
+            if f"{key}.enabled" in known:  # `section: false` is how people switch a section off.
+                key += ".enabled"
             if key not in known:
                 raise _unknown(key, known)
             *path, name = key.split(".")
@@ -96,7 +98,8 @@ def _checked(key: str, value: Any, annotation: Any, limits: Mapping[str, Any]) -
             return value
         else:
             wanted.append({bool: "true or false", str: "text"}.get(kind, f"a {kind.__name__}"))
-    raise InputError(f"setting {key!r} must be {' or '.join(wanted)}, not {value!r}")
+    choices = " or ".join(filter(None, (", ".join(wanted[:-1]), wanted[-1])))
+    raise InputError(f"setting {key!r} must be {choices}, not {value!r}")
 
 
 def _is_number(value: Any, kind: type) -> bool:

@@ -1,0 +1,109 @@
+"""From a raw scan to a thinned cloud, and from that to where its points were at the sweep's end."""
+
+import logging
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mola_lo_py.config import Config
+from mola_lo_py.errors import InputError
+from mola_lo_py.estimation.motion import MotionModel
+from mola_lo_py.estimation.state import State
+from mola_lo_py.geometry import Array
+from mola_lo_py.geometry.vectors import add_scaled, put_vector, subtract, transformed, vector_at
+from mola_lo_py.jit import kernel
+from mola_lo_py.registration.cloud import Cloud
+from mola_lo_py.registration.thinning import checked_per_point, checked_points, thin
+import os
+_E = lambda k, d: float(os.environ.get(k, d))
+
+log = logging.getLogger(__name__)
+
+_WANTED_POINTS = _E("WP", 5000)
+_SMALLEST_VOXEL, _LARGEST_VOXEL = 0.05, 2.0
+_LONGEST_SWEEP_S = 2.0
+_KNOT_SPACING_S = 0.0025
+
+
+@dataclass(frozen=True)
+class Sweep:
+    end_ns: int
+    cloud: Cloud
+    """Each point in the lidar's frame at its own time, which is zero or negative."""
+    voxel_size: float
+
+    @property
+    def start_ns(self) -> int:
+        return self.end_ns + round(self.cloud.times.min(initial=0.0) * 1e9)
+
+    def deskewed(self, motion: MotionModel, state: State) -> Cloud:
+        """The cloud in the frame of `state`, which describes the sweep's end."""
+        duration = -self.cloud.times.min(initial=0.0)
+        if duration == 0.0:
+            return self.cloud
+        times = np.arange(math.ceil(duration / _KNOT_SPACING_S) + 2) * -_KNOT_SPACING_S
+        return self.cloud.with_points(_along_path(self.cloud.points, self.cloud.times, motion.path(state, times)))
+
+
+class Sampler:
+    """Thins scans on a voxel grid whose size follows the scene, so that a room and a motorway give as many points."""
+
+    def __init__(self, config: Config) -> None:
+        self.voxel_size = 0.3
+        self._ranges = config.min_range, config.max_range
+        self._settled = False
+
+    def sweep(self, stamp_ns: int, points: ArrayLike, time_offsets: ArrayLike | None, intensities: ArrayLike | None) -> Sweep:
+        points = checked_points("points", points)
+        times = checked_per_point("time_offsets", time_offsets, len(points))
+        weights = checked_per_point("intensities", intensities, len(points))
+        end_s = 0.0 if times is None else _last_time(times)
+        rows = self._thin(points)
+        if times is not None:
+            rows = rows[np.isfinite(times[rows])]
+            times = times[rows].astype(float) - end_s
+            if -times.min(initial=0.0) > _LONGEST_SWEEP_S:
+                raise InputError(f"time_offsets must be seconds from stamp_ns, but they span {-times.min():g}")
+        if weights is not None:
+            weights = np.nan_to_num(weights[rows], posinf=0.0).clip(0.0, 1e9)
+        return Sweep(stamp_ns + round(end_s * 1e9), Cloud.of(points[rows], times, weights if weights is not None and weights.any() else None), self.voxel_size)
+
+    def _thin(self, points: Array) -> Array:
+        # A sparse scan must not drive the voxels down to where each holds one point.
+        wanted = min(_WANTED_POINTS, 0.4 * len(points))
+        for _ in range(4):
+            rows = thin(points, self.voxel_size, *self._ranges)
+            excess = len(rows) / max(wanted, 1)
+            if len(rows) < 30:
+                break
+            # The count goes roughly as size^-1.5. Small changes are made slowly, so that one odd scan matters little.
+            urgent = excess > 2 or (not self._settled and not 0.7 < excess < 1.4)
+            factor = excess ** (1 / 1.5) if urgent else max(excess, 0.25) ** 0.15
+            self.voxel_size = min(max(self.voxel_size * factor, _SMALLEST_VOXEL), _LARGEST_VOXEL)
+            if not urgent:
+                break
+        self._settled |= len(rows) >= 30
+        return rows
+
+
+def _last_time(times: Array) -> float:
+    last = float(times.max(initial=-np.inf))
+    if not math.isfinite(last):
+        finite = times[np.isfinite(times)]
+        last = float(finite.max()) if len(finite) else 0.0
+    if abs(last) > 60.0:
+        raise InputError(f"time_offsets must be seconds from stamp_ns, but they reach {last:g}")
+    return last
+
+
+@kernel
+def _along_path(points: Array, times: Array, path: Array) -> Array:
+    moved = np.empty((len(points), 3))
+    for i in range(len(points)):
+        place = -times[i] / _KNOT_SPACING_S
+        knot, point = int(place), vector_at(points, i, 0)
+        later, earlier = transformed(path[knot], point), transformed(path[knot + 1], point)
+        put_vector(moved, i, 0, add_scaled(later, place - knot, subtract(earlier, later)))
+    return moved

@@ -1,0 +1,1 @@
+"""Aligning a cloud with a target: point covariances, voxel maps, three matchers and one solver."""

@@ -1,0 +1,77 @@
+"""The covariance of each point's neighbourhood, and its five regularisations."""
+
+import math
+from typing import get_args
+
+import numpy as np
+
+from mola_lo_py.config import Regularization
+from mola_lo_py.geometry import Array
+from mola_lo_py.geometry.eigen import eigen
+from mola_lo_py.geometry.vectors import (
+    Symmetric,
+    add_scaled,
+    add_scaled_matrix,
+    inverted,
+    isotropic,
+    outer,
+    put_symmetric,
+    scaled_matrix,
+    subtract,
+    vector_at,
+)
+from mola_lo_py.jit import kernel
+from mola_lo_py.registration.neighbors import nearest_neighbors
+from mola_lo_py.threads import Threads
+
+REGULARIZATIONS = get_args(Regularization)
+_NONE, _PLANE, _MIN_EIG, _FROBENIUS = map(REGULARIZATIONS.index, ("none", "plane", "min_eig", "frobenius"))
+_FLOOR = 1e-3
+
+
+def point_covariances(
+    points: Array, neighbors: int = 20, regularization: Regularization = "plane", threads: Threads | None = None
+) -> Array:
+    """(N, 6) upper triangles, xx xy xz yy yz zz, for (N, 3) finite float64 points."""
+    threads = threads or Threads()
+    covariances = np.empty((len(points), 6))
+    rows = nearest_neighbors(points, neighbors, threads)
+    threads.share(_fill, len(points), points, rows, REGULARIZATIONS.index(regularization), covariances)
+    return covariances
+
+
+@kernel
+def _fill(start: int, stop: int, points: Array, neighbors: Array, regularization: int, covariances: Array) -> None:
+    share = 1.0 / neighbors.shape[1]
+    for row in range(start, stop):
+        # Offsets from the point itself stay exact far from the origin.
+        mean, moment = (0.0, 0.0, 0.0), isotropic(0.0)
+        for rank in range(neighbors.shape[1]):
+            offset = subtract(vector_at(points, neighbors[row, rank], 0), vector_at(points, row, 0))
+            mean, moment = add_scaled(mean, share, offset), add_scaled_matrix(moment, share, outer(offset))
+        put_symmetric(covariances, row, 0, regularized(add_scaled_matrix(moment, -1.0, outer(mean)), regularization))
+
+
+@kernel
+def regularized(C: Symmetric, regularization: int) -> Symmetric:
+    """`regularization` is an index into REGULARIZATIONS."""
+    if regularization == _NONE:
+        return C
+    if regularization == _FROBENIUS:
+        A = add_scaled_matrix(C, _FLOOR, isotropic(1.0))
+        xx, xy, xz, yy, yz, zz = inverted(A)
+        return scaled_matrix(math.sqrt(xx * xx + yy * yy + zz * zz + 2.0 * (xy * xy + xz * xz + yz * yz)), A)
+    values, major, middle, minor = eigen(C)
+    if regularization == _PLANE:
+        values = (1.0, 1.0, _FLOOR)
+    else:
+        unit = 1.0 if regularization == _MIN_EIG or values[0] <= 0.0 else values[0]
+        values = (max(values[0] / unit, _FLOOR), max(values[1] / unit, _FLOOR), max(values[2] / unit, _FLOOR))
+    in_plane = add_scaled_matrix(scaled_matrix(values[0], outer(major)), values[1], outer(middle))
+    return add_scaled_matrix(in_plane, values[2], outer(minor))
+
+
+@kernel
+def invertible(C: Symmetric) -> Symmetric:
+    """Without regularisation, exactly flat or repeated points give a singular covariance."""
+    return add_scaled_matrix(C, 1e-12 * (C[0] + C[3] + C[5]) + 1e-14, isotropic(1.0))

@@ -1,0 +1,95 @@
+"""`register`: the transform between two clouds."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mola_lo_py.config import Config, Method, RegistrationConfig
+from mola_lo_py.errors import InputError
+from mola_lo_py.geometry import Array, lie
+from mola_lo_py.registration import methods
+from mola_lo_py.registration.cell_map import CellMap
+from mola_lo_py.registration.cells import COVARIANCE, SHAPE_COLUMNS
+from mola_lo_py.registration.cloud import Cloud
+from mola_lo_py.registration.covariances import point_covariances
+from mola_lo_py.registration.grid import grid_of
+from mola_lo_py.registration.pairs import Matcher
+from mola_lo_py.registration.solver import LEAST_PAIRS, Solver
+from mola_lo_py.registration.thinning import checked_per_point, checked_points, thin
+from mola_lo_py.threads import Threads
+
+_FARTHEST_M = 1e9
+
+
+@dataclass(frozen=True)
+class Registration:
+    T_target_source: Array
+    covariance: Array
+    """(6, 6) in the transform's own (right) tangent, ordered x y z rx ry rz."""
+    converged: bool
+    iterations: int
+    pairs: int
+
+
+def register(
+    source: ArrayLike,
+    target: ArrayLike,
+    method: Method = "gicp",
+    initial_guess: ArrayLike | None = None,
+    config: Config | None = None,
+    target_weights: ArrayLike | None = None,
+) -> Registration:
+    """Align two (N, 3) clouds. `target_weights` are one per target point, for VGICP's `additive_weighted` voxels."""
+    config = config or Config()
+    settings, threads = replace(config.registration, method=method), Threads(config.threads)
+    T_guess = lie.checked_transform("initial_guess", initial_guess)
+    source_cloud = _prepared("source", source, None, settings, threads)
+    target_cloud = _prepared("target", target, target_weights, settings, threads)
+
+    # Turning about the source's own centre keeps rotation apart from translation, wherever its origin is.
+    T_source_centre = np.eye(4)
+    T_source_centre[:3, 3] = source_cloud.points.mean(axis=0)
+    centred = source_cloud.with_points(source_cloud.points - T_source_centre[:3, 3])
+    matchers = _matchers(target_cloud, settings)
+    solver = Solver(settings.max_iterations, tolerance=2e-4, keep_pairs_within=2e-3, threads=threads)
+    solution = solver.solve(matchers, centred, T_guess @ T_source_centre, matchers[0].grids[0].cell_size)
+
+    covariance = lie.carried(lie.adjoint(T_source_centre), _covariance(solution.fit.information[:6, :6]))
+    T_target_source = solution.T @ lie.inverse(T_source_centre)
+    return Registration(T_target_source, covariance, solution.converged, solution.iterations, solution.fit.pairs)
+
+
+def _prepared(
+    name: str, points: ArrayLike, weights: ArrayLike | None, settings: RegistrationConfig, threads: Threads
+) -> Cloud:
+    points = checked_points(name, points)
+    weights = checked_per_point(f"{name}_weights", weights, len(points))
+    if weights is not None and not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+        raise InputError(f"{name}_weights must be finite and not negative, and not all zero")
+    # Drivers write a miss as a point at the origin.
+    rows = thin(points, settings.pair.downsampling or 1e-5, 1e-9, _FARTHEST_M)
+    if len(rows) < LEAST_PAIRS:
+        raise InputError(f"{name} has {len(rows)} finite points after downsampling; at least {LEAST_PAIRS} are needed")
+    cloud = Cloud.of(points[rows], weights=None if weights is None else weights[rows])
+    if settings.method == "ndt_blend":
+        return cloud
+    covariances = point_covariances(cloud.points, settings.pair.neighbors, settings.regularization, threads)
+    return replace(cloud, covariances=covariances)
+
+
+def _matchers(target: Cloud, settings: RegistrationConfig) -> list[Matcher]:
+    if settings.method == "gicp":
+        shapes = np.ones((len(target), SHAPE_COLUMNS))
+        shapes[:, :3], shapes[:, COVARIANCE:] = target.points, target.covariances
+        return methods.matchers(settings, [grid_of(shapes, settings.pair.max_distance)], shapes, 0.0)
+    cell_size = max(settings.pair.voxel_size, methods.least_cell_size(settings))
+    cells = CellMap(methods.cell_model(settings, has_viewpoint=False), cell_size, len(target))
+    cells.insert(target, np.eye(4), [0])
+    return methods.matchers(settings, [cells.grid(0)], cells.shapes, 0.0)
+
+
+def _covariance(information: Array) -> Array:
+    values, vectors = np.linalg.eigh(information)
+    floor = 1e-9 * values[-1] if values[-1] > 0 else 1e-6
+    return lie.carried(vectors, np.diag(1 / np.maximum(values, floor)))

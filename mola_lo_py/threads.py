@@ -1,0 +1,26 @@
+"""Sharing a kernel's rows among threads. Each row is computed alone, so the thread count never changes a result."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from mola_lo_py.schema import Auto
+
+# Below this many rows a share takes less time than waking a thread for it.
+_LEAST_SHARE = 1000
+
+
+class Threads:
+    def __init__(self, count: int | Auto = 1) -> None:
+        self.count = min(2, os.cpu_count() or 1) if count == "auto" else count
+        self._pool = ThreadPoolExecutor(max(self.count - 1, 1))
+
+    def share(self, function: Callable[..., None], rows: int, *arguments: Any) -> None:
+        """Call `function(start, stop, *arguments)` on spans that cover range(rows)."""
+        shares = max(min(self.count, rows // _LEAST_SHARE), 1)
+        edges = [rows * share // shares for share in range(shares + 1)]
+        others = [self._pool.submit(function, edges[i], edges[i + 1], *arguments) for i in range(1, shares)]
+        function(0, edges[1], *arguments)
+        for other in others:
+            other.result()
