@@ -19,6 +19,8 @@
     min_range: 0.3
     # Points farther from the lidar are dropped, in metres.
     max_range: 300.0
+    # For floor robots: report x, y and yaw only, with height, roll and pitch at zero.
+    planar: false
 
     registration:
       # How the odometry pairs a scan with its map: gicp, vgicp or ndt_blend.
@@ -53,3 +55,43 @@
         voxel_size: 1.0
         # register: GICP pairs no points farther apart, in metres.
         max_distance: 1.0
+
+    imu:
+      # m/s^2 or g. auto: told by the readings' size.
+      acceleration_unit: auto
+      # rad/s or deg/s. auto: whichever agrees with the lidar's rotation.
+      angular_velocity_unit: auto
+      # Seconds added to IMU stamps to reach the lidar's clock.
+      time_offset: 0.0
+
+    imu_gravity_correction:
+      # Level odom and hold roll and pitch. Off, the IMU still predicts and deskews.
+      enabled: true
+      # Constrain tilt alone. False: a diagonal 6x6 pose prior, for comparison.
+      use_rank2_prior: true
+      # Widen sigma by the dispersion of the accelerometer's recent directions.
+      adaptive_sigma: true
+      # The standard deviation of the accelerometer's up axis.
+      sigma_deg: 2.0
+      # The newest samples averaged into the up axis.
+      averaging_samples: 20
+      # Older accelerometer samples do not count. 0: no limit.
+      max_age_seconds: 2.0
+      # Capturing the vertical from the accelerometer waits while dispersion exceeds this. 0: no gate.
+      map_origin_max_dispersion_deg: 1.0
+      # Seconds that the capture may wait. 0: for ever.
+      map_origin_capture_timeout: 3.0
+
+      odometry_attitude:
+        # Take the up axis from an external odometry's attitude, not the accelerometer.
+        enabled: false
+        # Its nav_msgs/Odometry topic. auto: the only one in a bag; `attitude` on the node.
+        topic: auto
+        # The standard deviation of that up axis.
+        sigma_deg: 1.0
+        # An older attitude is not used. 0: no limit.
+        max_age_seconds: 0.5
+
+      map_gravity:
+        # Take the vertical from the filter's gravity, which acceleration does not fool.
+        enabled: true

@@ -66,6 +66,11 @@ def test_unusual_layouts(form):
     assert scan.time_offsets is None
 
 
+def test_intensities():
+    message = cloud(POINTS, layout=[*XYZ, ("intensity", "<u1", 12)], step=13, intensity=np.arange(64))
+    assert decode(message).intensities.tolist() == list(range(64))
+
+
 def test_data_as_rclpy_holds_it():
     message = cloud(POINTS)
     message.data = array.array("B", message.data.tobytes())

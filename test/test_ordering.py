@@ -12,8 +12,8 @@ MS = 10**6
 class Queue:
     """In milliseconds: a scan is released as ("scan", its end), a sample as its stamp."""
 
-    def __init__(self, expect_imu=True):
-        self.inner = InputQueue(expect_imu, Notices())
+    def __init__(self, expect_imu=True, imu_offset_ms=0):
+        self.inner = InputQueue(expect_imu, Notices(), imu_offset_ms * MS)
 
     def scan(self, end_ms):
         return self._named(self.inner.add_scan(Scan((end_ms - 100) * MS, np.zeros((0, 3)), None, 100 * MS)))
@@ -34,6 +34,12 @@ def test_a_scan_waits_for_the_first_sample_at_or_after_its_end():
     assert queue.scan(100) == queue.imu(40, 80) == []
     assert queue.imu(120, 160, 200, 240) == [40, 80, 120, ("scan", 100)]
     assert queue.scan(200) == [160, 200, ("scan", 200)]
+
+
+def test_a_known_clock_offset_decides_the_order():
+    queue = Queue(imu_offset_ms=-37_000)
+    assert queue.imu(37_050) == queue.scan(100) == []
+    assert queue.imu(37_110, 37_150) == [37_050, 37_110, ("scan", 100)]
 
 
 def test_nothing_waits_without_an_imu():

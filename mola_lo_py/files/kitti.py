@@ -47,7 +47,7 @@ class KittiDrive:
                 log.warning("%s is cut short; its whole points are used.", path)
             points = np.fromfile(path, "<f4", count=size // _POINT_BYTES * 4).reshape(-1, 4)
             raise_elevations(points, math.radians(ELEVATION_CORRECTION_DEG))
-            yield Scan(stamp_ns, points[:, :3])
+            yield Scan(stamp_ns, points[:, :3], intensities=points[:, 3])
 
     def imu_samples(self) -> Iterator[ImuSample]:
         if self.T_lidar_imu is not None:

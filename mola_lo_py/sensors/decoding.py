@@ -1,5 +1,6 @@
 """Any object shaped like a ROS message, whether from rclpy or from a bag, into a measurement."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ def decode_cloud(message: Any, notices: Notices) -> Scan:
     if not {"x", "y", "z"} <= fields.keys():
         raise InputError(f"the cloud lacks x, y and z; its fields are {list(fields)}")
     points = _points(message, [fields[axis] for axis in "xyz"])
+    intensities = _column(message, fields["intensity"]) if "intensity" in fields else None
     time_field = next((fields[name] for name in TIME_FIELDS if name in fields), None)
     if time_field is None:
         notices.info(
@@ -30,9 +32,9 @@ def decode_cloud(message: Any, notices: Notices) -> Scan:
             "for a moving lidar, choose a point type with times in its driver (RoboSense: build with XYZIRT).",
             ", ".join(fields),
         )
-        return Scan(stamp_ns, points)
+        return Scan(stamp_ns, points, intensities=intensities)
     with np.errstate(invalid="ignore"):  # Casting a signalling NaN warns.
-        return timed_scan(stamp_ns, points, _column(message, time_field), notices)
+        return replace(timed_scan(stamp_ns, points, _column(message, time_field), notices), intensities=intensities)
 
 
 def decode_imu(message: Any) -> ImuSample:

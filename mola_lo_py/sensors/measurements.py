@@ -16,6 +16,8 @@ class Scan:
     """(N,) seconds from `stamp_ns`, of either sign."""
     end_offset_ns: int = 0
     """The largest of `time_offsets`."""
+    intensities: Array | None = None
+    """(N,), on the sensor's own scale."""
 
     @property
     def end_ns(self) -> int:

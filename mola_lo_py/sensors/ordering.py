@@ -23,7 +23,9 @@ class InputQueue:
     A full queue lets its oldest entry go early.
     """
 
-    def __init__(self, expect_imu: bool, notices: Notices) -> None:
+    def __init__(self, expect_imu: bool, notices: Notices, imu_offset_ns: int = 0) -> None:
+        """`imu_offset_ns` takes an IMU stamp to the lidar's clock. It decides the order; no stamp is changed."""
+        self._imu_offset_ns = imu_offset_ns
         self._waits = expect_imu
         self._notices = notices
         self._scans: deque[Scan] = deque()
@@ -63,9 +65,9 @@ class InputQueue:
     def _due(self) -> list[Scan | ImuSample]:
         due: list[Scan | ImuSample] = []
         while self._scans:
-            end_ns = self._scans[0].end_ns
+            end_ns = self._end_ns(self._scans[0])
             covered = self._imu_ns is not None and self._imu_ns >= end_ns
-            expired = self._scans[-1].end_ns >= end_ns + WAIT_NS or len(self._scans) > MOST_SCANS
+            expired = self._end_ns(self._scans[-1]) >= end_ns + WAIT_NS or len(self._scans) > MOST_SCANS
             if self._waits and not (covered or expired):
                 break
             self._waits = self._imu_seen
@@ -76,13 +78,18 @@ class InputQueue:
 
     def _release_scan(self) -> list[Scan | ImuSample]:
         scan = self._scans.popleft()
+        end_ns = self._end_ns(scan)
         due: list[Scan | ImuSample] = []
-        while self._samples and (self._released_imu_ns is None or self._released_imu_ns < scan.end_ns):
-            if self._samples[0].stamp_ns >= scan.end_ns + REACH_NS:
-                self._say_uncovered(self._samples[0].stamp_ns - scan.end_ns)
+        while self._samples and (self._released_imu_ns is None or self._released_imu_ns < end_ns):
+            if self._samples[0].stamp_ns >= end_ns + REACH_NS:
+                self._say_uncovered(self._samples[0].stamp_ns - end_ns)
                 break
             due.append(self._release_sample())
         return [*due, scan]
+
+    def _end_ns(self, scan: Scan) -> int:
+        """On the IMU's clock."""
+        return scan.end_ns - self._imu_offset_ns
 
     def _release_sample(self) -> ImuSample:
         self._released_imu_ns = self._samples[0].stamp_ns

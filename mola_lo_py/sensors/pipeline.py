@@ -46,7 +46,7 @@ class Pipeline:
         self._final_frame = final_frame
         self._held: list[Estimate] = []
         self._notices = Notices()
-        self._queue = InputQueue(config.use_imu, self._notices)
+        self._queue = InputQueue(config.use_imu, self._notices, round(config.imu.time_offset * 1e9))
 
     def add_cloud(self, message: Any) -> list[Estimate]:
         """A sensor_msgs/PointCloud2, which must not be changed afterwards. A malformed one is counted and skipped."""
@@ -85,7 +85,8 @@ class Pipeline:
                 self.odometry.add_imu(item.stamp_ns, item.acceleration, item.angular_velocity)
                 self.tally.imu_samples += 1
             else:
-                estimates += self._settled(self.odometry.add_scan(item.stamp_ns, item.points, item.time_offsets))
+                estimate = self.odometry.add_scan(item.stamp_ns, item.points, item.time_offsets, item.intensities)
+                estimates += self._settled(estimate)
                 self.tally.scans += 1
         self.tally.odometry_seconds += time.perf_counter() - started
         self.tally.dropped_imu_samples = self._queue.dropped_samples
