@@ -31,7 +31,17 @@ setup(
         shared("config", "*.yaml"),
     ],
     # The floors admit what ROS 2 Humble comes with, so that pip leaves its NumPy alone.
-    install_requires=["numpy>=1.21", "numba>=0.57", "scipy>=1.8", "rosbags>=0.11", "pyyaml", "tqdm", "matplotlib>=3.5"],
+    install_requires=[
+        "numpy>=1.21",
+        "numba>=0.57",
+        "scipy>=1.8",
+        "matplotlib>=3.5",
+        "pyyaml",
+        "tqdm",
+        "rosbags>=0.11.11",
+        "lz4",
+        "backports.zstd; python_version < '3.14'",
+    ],
     extras_require={
         "ros": ["ros-rclpy[fastrtps]~=9.1.2", "ros-sensor-msgs~=5.5.1", "ros-nav-msgs~=5.5.1"],
         "test": TEST_TOOLS,  # colcon picks its test runner from this one

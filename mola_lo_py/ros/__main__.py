@@ -1,0 +1,3 @@
+from mola_lo_py.ros.main import main
+
+raise SystemExit(main())

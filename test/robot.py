@@ -1,0 +1,188 @@
+"""For the node's tests: the node as a process, and a robot that talks to it over real DDS."""
+
+import array
+import itertools
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import rclpy
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Vector3
+from nav_msgs.msg import Odometry
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from scipy.spatial.transform import Rotation
+from sensor_msgs.msg import Imu, PointCloud2, PointField
+from std_msgs.msg import Header
+
+from mola_lo_py import Config, LidarOdometry
+
+NODE = (sys.executable, "-m", "mola_lo_py.ros", "--ros-args")
+NO_TF = ("-p", "base_frame:=lidar", "-p", "publish_tf:=false")
+PATIENCE_S = 120  # Only a failing test waits this long. It covers compiling on a busy machine.
+
+_domains = itertools.count(os.getpid())
+
+
+@contextmanager
+def robot_in_own_domain(folder, monkeypatch):
+    monkeypatch.setenv("ROS_DOMAIN_ID", str(1 + next(_domains) % 100))
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    if os.environ.get("ROS_DISTRO") == "humble":
+        monkeypatch.setenv("ROS_LOCALHOST_ONLY", "1")
+    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("ROS_LOG_DIR", str(folder))
+    monkeypatch.setenv("AMENT_PREFIX_PATH", os.environ.get("AMENT_PREFIX_PATH", sys.prefix))
+    robot = Robot(folder)
+    try:
+        yield robot
+    finally:
+        robot.close()
+
+
+class Robot:
+    def __init__(self, folder):
+        self.folder = folder
+        self.process = None
+        self._context = rclpy.Context()
+        self._context.init(args=[])
+        self.node = rclpy.create_node("robot", context=self._context)
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(self.node)
+        self.odometry = []
+        self.node.create_subscription(Odometry, "/lidar_odometry/odom", self.odometry.append, 100)
+
+    def start(self, *arguments, command=NODE):
+        with (self.folder / "output").open("w") as output:
+            self.process = subprocess.Popen(
+                [*command, *arguments], cwd=self.folder, stdout=output, stderr=output, start_new_session=True
+            )
+
+    @property
+    def output(self):
+        return (self.folder / "output").read_text()
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + PATIENCE_S
+        while not condition():
+            assert self.process.poll() is None and time.monotonic() < deadline, self.output
+            self._executor.spin_once(timeout_sec=0.01)
+
+    def wait_for_output(self, text):
+        self.wait_until(lambda: text in self.output)
+
+    def connect(self, message_type, topic, reliability=ReliabilityPolicy.RELIABLE):
+        """A publisher that the node hears."""
+        self.wait_for_output("Ready")
+        publisher = self.node.create_publisher(message_type, topic, QoSProfile(depth=1000, reliability=reliability))
+        self.wait_until(
+            lambda: publisher.get_subscription_count() and self.node.count_publishers("/lidar_odometry/odom")
+        )
+        return publisher
+
+    def play(self, messages, expected, points, imu=None):
+        """Publish at the lidar's rate or, on a busy machine, as slowly as the node's queues need."""
+        for message in messages:
+            if isinstance(message, Imu):
+                imu.publish(message)
+                continue
+            points.publish(message)
+            time.sleep(0.1)
+            due_ns = stamp_ns(message) - (2 * 10**8 if imu else 10**9)
+            self.wait_for_odometry(sum(estimate.stamp_ns < due_ns for estimate in expected))
+        self.wait_for_odometry(len(expected))
+
+    def wait_for_odometry(self, count):
+        self.wait_until(lambda: len(self.odometry) >= count)
+
+    def call(self, service_type, name, **request):
+        client = self.node.create_client(service_type, f"/lidar_odometry/{name}")
+        self.wait_until(client.service_is_ready)
+        future = client.call_async(service_type.Request(**request))
+        self.wait_until(future.done)
+        return future.result()
+
+    def interrupt(self):
+        """As Ctrl-C does. Returns the exit status."""
+        os.killpg(self.process.pid, signal.SIGINT)
+        return self.process.wait(PATIENCE_S)
+
+    def close(self):
+        if self.process is not None and self.process.poll() is None:
+            with suppress(subprocess.TimeoutExpired):
+                self.interrupt()  # A killed node would leave its shared memory behind.
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+        self._executor.shutdown()
+        self.node.destroy_node()
+        self._context.shutdown()
+
+
+def stamp_ns(message):
+    return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
+
+
+def message_of(measurement, lidar_frame="lidar", imu_frame="lidar"):
+    stamp = Time(sec=measurement.stamp_ns // 10**9, nanosec=measurement.stamp_ns % 10**9)
+    if hasattr(measurement, "acceleration"):
+        return Imu(
+            header=Header(stamp=stamp, frame_id=imu_frame),
+            linear_acceleration=vector(measurement.acceleration),
+            angular_velocity=vector(measurement.angular_velocity),
+        )
+    fields = [PointField(name=axis, offset=4 * i, datatype=PointField.FLOAT32, count=1) for i, axis in enumerate("xyz")]
+    columns = [np.ascontiguousarray(measurement.points, "<f4").view(np.uint8)]
+    if measurement.time_offsets is not None:
+        fields.append(PointField(name="time", offset=12, datatype=PointField.FLOAT64, count=1))
+        columns.append(measurement.time_offsets.astype("<f8")[:, None].view(np.uint8))
+    rows = np.hstack(columns)
+    return PointCloud2(
+        header=Header(stamp=stamp, frame_id=lidar_frame),
+        height=1,
+        width=len(rows),
+        fields=fields,
+        point_step=rows.shape[1],
+        row_step=rows.size,
+        data=array.array("B", rows.tobytes()),
+    )
+
+
+def vector(values):
+    return Vector3(**dict(zip("xyz", values.tolist(), strict=True)))
+
+
+def library_estimates(measurements, config=None, **mounts):
+    """What the node must publish, with no message and no pipeline in between."""
+    odometry, estimates = LidarOdometry(config or Config(), **mounts), []
+    for each in measurements:
+        if hasattr(each, "acceleration"):
+            odometry.add_imu(each.stamp_ns, each.acceleration, each.angular_velocity)
+        else:
+            estimates.append(odometry.add_scan(each.stamp_ns, each.points, each.time_offsets))
+    return [estimate for estimate in estimates if estimate.status != "initializing"]
+
+
+def matrix(position, orientation):
+    pose = np.eye(4)
+    pose[:3, :3] = Rotation.from_quat([orientation.x, orientation.y, orientation.z, orientation.w]).as_matrix()
+    pose[:3, 3] = position.x, position.y, position.z
+    return pose
+
+
+def assert_published(messages, estimates, frames=("odom", "lidar")):
+    assert len(estimates) >= 5
+    np.testing.assert_equal([stamp_ns(message) for message in messages], [estimate.stamp_ns for estimate in estimates])
+    for message, estimate in zip(messages, estimates, strict=True):
+        assert (message.header.frame_id, message.child_frame_id) == frames
+        pose, v, w = message.pose.pose, message.twist.twist.linear, message.twist.twist.angular
+        np.testing.assert_allclose(matrix(pose.position, pose.orientation), estimate.pose, atol=1e-6)
+        np.testing.assert_allclose([v.x, v.y, v.z, w.x, w.y, w.z], estimate.twist, atol=1e-5)
+        for sent, wanted in ((message.pose, estimate.covariance), (message.twist, estimate.twist_covariance)):
+            np.testing.assert_allclose(sent.covariance.reshape(6, 6), wanted, atol=1e-4 * wanted.max())

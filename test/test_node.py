@@ -1,0 +1,147 @@
+"""The node as a process, on real rclpy. Nothing here needs more of ROS than its wheels."""
+
+import importlib.util
+import itertools
+
+import pytest
+
+pytest.importorskip("rclpy", reason="needs rclpy: source ROS 2, or run `make test-node`")
+
+from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
+from rclpy.parameter import Parameter
+from rclpy.qos import ReliabilityPolicy
+from robot import NO_TF, PATIENCE_S, assert_published, library_estimates, message_of, robot_in_own_domain
+from sensor_msgs.msg import Imu, PointCloud2
+
+from mola_lo_py import Config
+from mola_lo_py.files.kitti import open_kitti
+from mola_lo_py.simulation import Scenario, Simulation
+
+
+@pytest.fixture
+def robot(tmp_path, monkeypatch):
+    with robot_in_own_domain(tmp_path, monkeypatch) as robot:
+        yield robot
+
+
+@pytest.fixture(scope="module")
+def scans():
+    return list(Simulation(Scenario("warehouse", lidar="spin16", columns=512, duration_s=1.5)).scans())
+
+
+def test_large_real_scans_all_arrive_and_give_the_librarys_result(kitti_dir, robot):
+    robot.start(*NO_TF)
+    scans = list(itertools.islice(open_kitti(kitti_dir / "kitti-odom-01").scans(), 25))
+    messages = [message_of(scan) for scan in scans]
+    assert min(len(message.data) for message in messages) > 1e6  # Best effort would lose these.
+    expected = library_estimates(scans)
+    robot.play(messages, expected, robot.connect(PointCloud2, "points"))
+    assert_published(robot.odometry, expected)
+    assert robot.odometry[-1].pose.pose.position.x > 15
+
+
+def test_scans_and_imu_give_the_librarys_result_and_sigint_exits_with_zero(robot):
+    robot.start(*NO_TF)
+    together = {"lidar_xyz": (0, 0, 0.5), "imu_xyz": (0, 0, 0.5), "imu_rpy_deg": (0, 0, 0)}
+    simulation = Simulation(Scenario("warehouse", lidar="spin16", columns=512, duration_s=4, rest_s=1, **together))
+    measurements = list(simulation.measurements())
+    expected = library_estimates(measurements)
+    points, imu = robot.connect(PointCloud2, "points"), robot.connect(Imu, "imu")
+    robot.play(map(message_of, measurements), expected, points, imu)
+    assert robot.interrupt() == 0
+    assert_published(robot.odometry, expected)
+    assert "WARN" not in robot.output.partition("Ready")[2]  # Compiling is a warning too.
+    assert "Traceback" not in robot.output
+
+
+def test_a_best_effort_publisher_is_heard_and_a_reliable_one_after_it_is_matched_again(robot, scans):
+    robot.start(*NO_TF, "-p", "use_imu:=false", "-p", "use_sim_time:=true")
+    points = robot.connect(PointCloud2, "points", ReliabilityPolicy.BEST_EFFORT)
+    robot.play(map(message_of, scans), [], points)
+    robot.wait_for_odometry(5)
+    robot.node.destroy_publisher(points)
+
+    def subscribed():
+        return [info.qos_profile.reliability for info in robot.node.get_subscriptions_info_by_topic("points")]
+
+    robot.wait_until(lambda: subscribed() == [ReliabilityPolicy.RELIABLE])
+
+
+def test_malformed_and_repeated_messages_and_another_lidars_are_skipped(robot, scans):
+    robot.start(*NO_TF, "-r", "points:=/front/cloud")
+    truncated, without_z = message_of(scans[12]), message_of(scans[12])
+    truncated.data = truncated.data[:1000]
+    without_z.fields = without_z.fields[:2]
+    messages = [message_of(scan) for scan in scans]
+    messages[12:12] = [
+        truncated,
+        without_z,
+        PointCloud2(),
+        messages[11],
+        message_of(scans[0], lidar_frame="rear_lidar"),
+    ]
+    expected = library_estimates([*scans[:12], scans[11], *scans[12:]])
+    del expected[12]
+    robot.play([PointCloud2(), *messages], expected, robot.connect(PointCloud2, "/front/cloud"))
+    assert_published(robot.odometry, expected)
+    assert "malformed" in robot.output and "rear_lidar" in robot.output
+
+
+def test_an_imu_that_starts_late_in_an_unknown_frame_is_named_and_left_out(robot, scans):
+    robot.start(*NO_TF)
+    expected = library_estimates(scans)
+    points, imu = robot.connect(PointCloud2, "points"), robot.connect(Imu, "imu")
+    robot.play(map(message_of, scans[:10]), [each for each in expected if each.stamp_ns <= scans[9].end_ns], points)
+    sample = Imu(header=message_of(scans[9], lidar_frame="imu_link").header)
+    sample.angular_velocity.z = 3.0
+    imu.publish(sample)
+    robot.wait_for_output("'imu_link'")
+    robot.play(map(message_of, scans[10:]), expected, points)
+    assert_published(robot.odometry, expected)
+
+
+@pytest.mark.skipif(importlib.util.find_spec("tf2_ros") is not None, reason="needs a ROS without tf2_ros")
+def test_defaults_without_tf2_give_the_lidars_pose_and_say_so(robot, scans):
+    robot.start()
+    expected = library_estimates(scans)
+    robot.play(map(message_of, scans), expected, robot.connect(PointCloud2, "points"))
+    assert_published(robot.odometry, expected)
+    assert "tf2_ros is not installed" in robot.output
+
+
+def test_a_parameter_file_takes_effect_and_every_setting_is_declared(robot, scans):
+    file = robot.folder / "robot.yaml"
+    file.write_text(
+        "lidar_odometry:\n  ros__parameters:\n    odom_frame: start\n    lidar_topic: /ouster/points\n"
+        "    threads: 1\n    registration:\n      method: vgicp\n"
+    )
+    robot.start(*NO_TF, "--params-file", file)
+    config = Config().update({"threads": 1, "registration.method": "vgicp"})
+    expected = library_estimates(scans, config)
+    robot.play(map(message_of, scans), expected, robot.connect(PointCloud2, "/ouster/points"))
+    assert_published(robot.odometry, expected, frames=("start", "lidar"))
+
+    settings = list(config.settings())
+    described = robot.call(DescribeParameters, "describe_parameters", names=[leaf.key for leaf in settings])
+    assert [each.description for each in described.descriptors] == [leaf.description for leaf in settings]
+    assert robot.call(GetParameters, "get_parameters", names=["threads"]).values[0].integer_value == 1
+    change = Parameter("odom_frame", value="elsewhere").to_parameter_msg()
+    assert not robot.call(SetParameters, "set_parameters", parameters=[change]).results[0].successful
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        (["-p", "registration.metod:=gicp"], "'registration.method'"),
+        (["-p", "threads:=many"], "'threads' must be"),
+        (["-p", "lidar_topic:=my cloud"], "my cloud"),
+        (["--params-file", "absent.yaml"], "absent.yaml"),
+        (["--", "-p", "threads:=1"], "after --ros-args"),
+    ],
+)
+def test_a_mistake_ends_the_node_with_a_line_that_names_it(robot, arguments, named):
+    robot.start(*NO_TF, *arguments)
+    assert robot.process.wait(PATIENCE_S) == 1
+    ours = [line for line in robot.output.splitlines() if line.startswith("lidar_odometry: ")]
+    assert len(ours) == 1 and named in ours[0]
+    assert "Traceback" not in robot.output
