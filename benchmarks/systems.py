@@ -1,8 +1,8 @@
 """Each odometry behind one interface.
 
 A system is a generator. For every scan it converts the input to the form that its library wants, and makes the
-library's calls, those for the IMU included, inside `with clock.scan()`. It yields the lidar's pose, with the stamp of the
-instant that the pose describes.
+library's calls, those for the IMU included, inside `with clock.scan()`. It yields the lidar's pose, with the stamp
+of the instant that the pose describes.
 """
 
 import time
