@@ -120,6 +120,7 @@ def test_a_parameter_file_takes_effect_and_every_setting_is_declared(robot, scan
     expected = library_estimates(scans, config)
     robot.play(map(message_of, scans), expected, robot.connect(PointCloud2, "/ouster/points"))
     assert_published(robot.odometry, expected, frames=("start", "lidar"))
+    assert "registration.method=vgicp" in robot.output
 
     settings = list(config.settings())
     described = robot.call(DescribeParameters, "describe_parameters", names=[leaf.key for leaf in settings])
@@ -136,6 +137,8 @@ def test_a_parameter_file_takes_effect_and_every_setting_is_declared(robot, scan
         (["-p", "threads:=many"], "'threads' must be"),
         (["-p", "lidar_topic:=my cloud"], "my cloud"),
         (["--params-file", "absent.yaml"], "absent.yaml"),
+        (["-p", "odom_frame:=lidar"], "two different frames"),
+        (["threads:=1"], "needs -p"),
         (["--", "-p", "threads:=1"], "after --ros-args"),
     ],
 )

@@ -57,11 +57,14 @@ def _run() -> None:
 
 def _init_ros() -> None:
     import rclpy
+    from rclpy.impl.implementation_singleton import rclpy_implementation
     from rclpy.signals import SignalHandlerOptions
     from rclpy.utilities import remove_ros_args
 
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except rclpy_implementation.UnknownROSArgsError as error:
+        raise InputError(f"unknown ROS arguments {error}; a parameter needs -p before it, a remapping -r") from None
     except RuntimeError as error:
         raise InputError(f"ROS cannot start: {' '.join(str(error).split())}") from None
     if strays := remove_ros_args()[1:]:

@@ -1,9 +1,15 @@
 """The settings as ROS parameters."""
 
+import logging
+
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
 from mola_lo_py.config import Config
+from mola_lo_py.errors import InputError
+from mola_lo_py.sensors.mounts import frame_name
+
+log = logging.getLogger(__name__)
 
 _ROS_OWN = {"use_sim_time", "start_type_description_service", "qos_overrides"}
 
@@ -18,6 +24,15 @@ def declare_config(node: Node) -> Config:
     given = {name: parameter.value for name, parameter in parameters.items() if name.split(".")[0] not in _ROS_OWN}
     config = Config().update(given)
     config.check()
+    if len({frame_name(config.odom_frame), frame_name(config.base_frame)} - {""}) < 2:
+        raise InputError("odom_frame and base_frame must name two different frames")
+    # ROS passes over a parameter file written for another node's name without a word. This shows it.
+    changed = [
+        f"{leaf.key}={leaf.value}"
+        for leaf, default in zip(config.settings(), Config().settings(), strict=True)
+        if leaf != default
+    ]
+    log.info("Settings other than the defaults: %s.", ", ".join(changed) or "none")
     for name in given:
         node.undeclare_parameter(name)
     for leaf in config.settings():
