@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -21,29 +22,22 @@ _digest_of_module: dict[str, str] = {}
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code on disk."""
-    return _compile(function, parallel=False)
-
-
-def parallel_kernel(function: Function) -> Function:
-    """A `kernel` whose `numba.prange` loops are shared among threads."""
-    return _compile(function, parallel=True)
+    decorate = partial(numba.njit, function, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    # Numba fixes a function's cache folder while decorating it; other users of Numba keep theirs.
+    theirs = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(cache_folder() / _digest(function))
+    try:
+        return cast(Function, decorate(cache=True))
+    except RuntimeError:  # Nowhere is writable, so every process compiles anew.
+        return cast(Function, decorate(cache=False))
+    finally:
+        numba.config.CACHE_DIR = theirs
 
 
 def cache_folder() -> Path:
     """Outside the installation, which may be read-only."""
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache) / "mola_lo_py"
-
-
-def _compile(function: Function, parallel: bool) -> Function:
-    # Numba fixes a function's cache folder while decorating it; other users of Numba keep theirs.
-    theirs = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_folder() / _digest(function))
-    try:
-        decorate = numba.njit(cache=True, nogil=True, parallel=parallel, fastmath=_FAST_MATH, error_model="numpy")
-        return cast(Function, decorate(function))
-    finally:
-        numba.config.CACHE_DIR = theirs
 
 
 def _digest(function: Callable[..., Any]) -> str:
@@ -61,7 +55,7 @@ def _digest(function: Callable[..., Any]) -> str:
     return _digest_of_module[module]
 
 
-class _CompileNotice(event.Listener):
+class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Explains the pause, once. Numba sends this event only when its cache has no answer."""
 
     said = False
@@ -69,7 +63,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, compilation: event.Event) -> None:
         if not self.said and compilation.data["dispatcher"].py_func.__module__ in _digest_of_module:
             self.said = True
-            log.warning("Compiling kernels for this machine. This takes under a minute and happens once.")
+            log.warning("Compiling kernels: under a minute, and only once if %s is writable.", cache_folder())
 
     def on_end(self, compilation: event.Event) -> None:
         pass

@@ -5,7 +5,7 @@ import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, Literal, TypeVar, cast, get_args, get_origin
 
 from mola_lo_py.errors import InputError
 
@@ -30,7 +30,7 @@ class Setting:
 class Section:
     """Base of the dataclasses that hold settings. Every assignment is checked."""
 
-    __dataclass_fields__: Any
+    __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in self.__dataclass_fields__:
@@ -83,7 +83,7 @@ def _unknown(key: str, known: Iterable[str]) -> InputError:
 
 def _checked(key: str, value: Any, annotation: Any, limits: Mapping[str, Any]) -> Any:
     kinds = (annotation,) if get_origin(annotation) in (None, Literal) else get_args(annotation)
-    wanted = []
+    wanted: list[str] = []
     for kind in kinds:
         if get_origin(kind) is Literal:
             if isinstance(value, str) and value in get_args(kind):
@@ -105,4 +105,4 @@ def _checked(key: str, value: Any, annotation: Any, limits: Mapping[str, Any]) -
 def _is_number(value: Any, kind: type) -> bool:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         return False
-    return abs(value) < 1e300 and (kind is float or value == math.floor(value))
+    return -1e300 < cast(float, value) < 1e300 and (kind is float or value == math.floor(value))

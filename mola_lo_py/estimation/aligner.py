@@ -9,20 +9,24 @@ import numpy as np
 from mola_lo_py.config import Config
 from mola_lo_py.estimation.local_map import LocalMap
 from mola_lo_py.estimation.motion import MotionModel
-from mola_lo_py.estimation.search import search
+from mola_lo_py.estimation.search import better_shift
 from mola_lo_py.estimation.state import POSE, State
 from mola_lo_py.estimation.sweep import Sweep
-from mola_lo_py.geometry import Array
+from mola_lo_py.geometry import Array, lie
+from mola_lo_py.registration import methods
 from mola_lo_py.registration.cloud import Cloud
-from mola_lo_py.registration.covariances import point_covariances
-from mola_lo_py.registration.solver import LEAST_PAIRS, Prior, Solution, Solver
+from mola_lo_py.registration.fit import Fit
+from mola_lo_py.registration.solver import GaussianPrior, Prior, Solution, Solver
 from mola_lo_py.registration.system import retimed
 from mola_lo_py.threads import Threads
-import os
-_E = lambda k, d: float(os.environ.get(k, d))
 
-_SOURCE_POINTS = int(_E("SP", 2000))
-_NEIGHBORS = int(_E("NB", 10))
+_SOURCE_POINTS = 2000
+_NEIGHBORS = 10
+# Pairs share the errors of their cell and their beam, so ten of them say about as much as one independent point.
+_PAIRS_PER_INDEPENDENT_POINT = 10.0
+_LEAST_PAIRED_SHARE = 0.1
+_FARTHEST_SEARCH_M = 12.0
+_FOUND_WITHIN_M = 0.2
 
 
 @dataclass(frozen=True)
@@ -36,35 +40,55 @@ class Alignment:
     surprise: float
     """The squared Mahalanobis distance from the prediction."""
 
+    @property
+    def fit(self) -> Fit:
+        return self.solution.fit
+
 
 class Aligner:
     def __init__(self, config: Config, local_map: LocalMap) -> None:
         self._config = config.registration
         self._map = local_map
-        self._threads = Threads(config.threads)
-        self._solver = Solver(self._config.max_iterations, _E("TOL", 0.005), _E("KP", 0.03), _E("INF", 10.0), self._threads)
+        self._solver = Solver(
+            self._config.max_iterations,
+            tolerance=0.005,
+            keep_pairs_within=0.03,
+            inflation=_PAIRS_PER_INDEPENDENT_POINT,
+            threads=Threads(config.threads),
+        )
 
     def prepared(self, sweep: Sweep, motion: MotionModel, state: State) -> Cloud:
         """Deskewed, and with point covariances if the method uses them."""
-        cloud = sweep.deskewed(motion, state)
-        if self._config.method == "ndt_blend":
-            return cloud
-        covariances = point_covariances(cloud.points, _NEIGHBORS, self._config.regularization, self._threads)
-        return replace(cloud, covariances=covariances)
+        return methods.with_covariances(sweep.deskewed(motion, state), self._config, _NEIGHBORS, self._solver.threads)
 
     def align(self, sweep: Sweep, motion: MotionModel, predicted: State, priors: Sequence[Prior]) -> Alignment | None:
         cloud = self.prepared(sweep, motion, predicted)
-        source, prior = cloud.at_most(_SOURCE_POINTS), predicted.prior()
+        source, prior, T_guess = cloud.at_most(_SOURCE_POINTS), predicted.prior(), predicted.T_map_lidar
         variances = predicted.covariance[POSE, POSE].diagonal()
-        slack = _E("SL", 1.0) * math.sqrt(variances[:3].max() + variances[3:].max() * source.mean_square_lever())
-        solution = self._solver.solve(self._map.matchers(), source, predicted.T_map_lidar, slack, [prior, *priors])
-        if solution.fit.pairs < LEAST_PAIRS:
+        sigma_m = math.sqrt(variances[:3].max())
+        slack = math.sqrt(sigma_m**2 + variances[3:].max() * source.mean_square_lever())
+        if sigma_m > self._map.cell_size and (T_found := self.search(cloud, T_guess, 3 * sigma_m)) is not None:
+            T_guess, slack = T_found, _FOUND_WITHIN_M
+        solution = self._solver.solve(self._map.matchers(), source, T_guess, slack, [prior, *priors])
+        if not solution.fit.is_usable or solution.fit.pairs < _LEAST_PAIRED_SHARE * len(source):
             return None
         error = prior.error(solution.T, solution.twist)
         cloud = cloud.with_points(retimed(cloud.points, cloud.times, solution.twist))
         return Alignment(predicted.corrected(prior, solution), cloud, solution, error @ prior.information @ error)
 
-    def search(self, sweep: Sweep, motion: MotionModel, predicted: State, reach_m: float) -> Array | None:
-        """T_map_lidar for a sweep that may be `reach_m` from the prediction, keeping the prediction's deskewing."""
-        cloud = replace(self.prepared(sweep, motion, predicted), times=np.zeros(len(sweep.cloud)))
-        return search(self._solver, self._map.matchers(), cloud, predicted.T_map_lidar, reach_m)
+    def search(self, cloud: Cloud, T_guess: Array, reach_m: float) -> Array | None:
+        """T_map_lidar for a cloud that may be `reach_m` from the guess. The cloud's deskewing is left as it is."""
+        reach_m = min(reach_m, _FARTHEST_SEARCH_M)
+        source = replace(cloud, times=np.zeros(len(cloud))).at_most(_SOURCE_POINTS // 2)
+        solution = self._solve_near(source, T_guess, reach_m, slack=min(reach_m, 2 * self._map.cell_size))
+        if not solution.fit.is_usable:
+            return None
+        shift = better_shift(cloud.points, lie.transform_points(lie.inverse(solution.T), self._map.newest()), reach_m)
+        if shift is None:
+            return solution.T
+        T_shifted = solution.T @ lie.exp(np.concatenate((shift, np.zeros(3))))
+        return self._solve_near(source, T_shifted, _FOUND_WITHIN_M, slack=_FOUND_WITHIN_M).T
+
+    def _solve_near(self, source: Cloud, T: Array, sigma_m: float, slack: float) -> Solution:
+        prior = GaussianPrior(T, np.diag(np.repeat((sigma_m, 0.3, 1.0, 1.0), 3) ** -2))
+        return self._solver.solve(self._map.matchers(), source, T, slack, [prior])

@@ -6,32 +6,37 @@ from typing import Any
 import numpy as np
 
 from mola_lo_py.config import Config
+from mola_lo_py.estimation.aligner import Alignment
 from mola_lo_py.estimation.inertial_motion import InertialMotion, Window
 from mola_lo_py.estimation.state import ATTITUDE, POSITION, State
 from mola_lo_py.geometry import Array, lie
 from mola_lo_py.inertial.agreement import Agreement
 from mola_lo_py.inertial.readings import DEGREE, Readings
 from mola_lo_py.inertial.up_sources import Up, accelerometer_up
+from mola_lo_py.notices import Notices
 
 log = logging.getLogger(__name__)
 
 _LONGEST_HOLD_S = 0.125  # A reading stands in for missing ones this long: a little over one period at 10 Hz.
+# A young map of a weak scene is wrong the same way scan after scan. A trusted accelerometer would take that for
+# gravity and hold on to it, so trust is earned: at once where the lidar sees well, and over seconds elsewhere.
+_FIRST_DISTRUST, _SLOW_TRUST, _FAST_TRUST, _PLENTY_OF_WITNESSES = 1e4, 0.85, 0.3, 150
 _OTHER_CLOCK_S = 10.0
 _FASTEST_RAD_S = 40.0  # Beyond the range of common gyroscopes.
 
 
 class Imu:
-    def __init__(self, config: Config, T_lidar_imu: Array) -> None:
+    def __init__(self, config: Config) -> None:
         self._config = config
-        self._lever_arm = T_lidar_imu[:3, 3].copy()
-        self.readings = Readings(config.imu, T_lidar_imu[:3, :3])
+        self.readings = Readings(config.imu)
         self._agreement = Agreement()
-        self._said: set[str] = set()
+        self._notices = Notices(log)
         self._covering: InertialMotion | None = None
         self._distrust = np.ones(2)
         self._started_with: tuple[float, float] | None = None
         self._refuted = False
         self._scans_used = 0
+        self.is_expected = False
         self.is_live = False
         """Whether it has samples near the last scan, and has not been refuted."""
 
@@ -39,6 +44,10 @@ class Imu:
         """The filter has a new map frame. What was learnt about the IMU itself holds."""
         self._started_with = None
         self._agreement.clear()
+
+    def mount(self, T_lidar_imu: Array) -> None:
+        self.readings.T_lidar_imu, self._refuted = T_lidar_imu, False
+        self.restart()
 
     def motion(self, start_ns: int, end_ns: int) -> InertialMotion | None:
         """The motion model for a scan, if sound rates cover it."""
@@ -61,8 +70,8 @@ class Imu:
         if self._started_with == scales:
             return state
         if scales[0] != 1.0 and self._config.imu.acceleration_unit == "auto":
-            self._say(logging.INFO, "The IMU reports acceleration in g; converting.")
-        self._started_with, self._distrust[:] = scales, 1.0
+            self._notices.info("The IMU reports acceleration in g; converting.")
+        self._started_with, self._distrust[:] = scales, (_FIRST_DISTRUST, 1.0)
         return motion.started(state)
 
     def up(self, stamp_ns: int) -> Up | None:
@@ -72,12 +81,13 @@ class Imu:
         start_ns = max(stamp_ns - round(min(config.max_age_seconds or 1e9, 1e9) * 1e9), -(2**63))
         return accelerometer_up(self.readings.between(start_ns, stamp_ns)[1][:, :3], config)
 
-    def learn_noise(self, predicted: State, found: State) -> None:
-        """Trust each of the two sensors less after a surprise, and slowly more again."""
-        error = lie.log(lie.inverse(predicted.T_map_lidar) @ found.T_map_lidar)
+    def learn_noise(self, predicted: State, found: Alignment) -> None:
+        """Trust each of the two sensors less after a surprise, and more again without one."""
+        error = lie.log(lie.inverse(predicted.T_map_lidar) @ found.state.T_map_lidar)
+        easing = (_FAST_TRUST if found.fit.least_witnesses > _PLENTY_OF_WITNESSES else _SLOW_TRUST, _SLOW_TRUST)
         for sensor, block in enumerate((POSITION, ATTITUDE)):
             surprise = error[block] @ error[block] / predicted.covariance[block, block].trace()
-            factor = min(surprise, 100.0) if surprise > 3.0 else 0.9
+            factor = min(surprise, 100.0) if surprise > 3.0 else easing[sensor]
             self._distrust[sensor] = min(max(self._distrust[sensor] * factor, 1.0), 1e6)
 
     def judge(self, before: State, after: State) -> None:
@@ -90,14 +100,13 @@ class Imu:
         self._agreement.add(turn / dt, self._covering.mean_rate(before.stamp_ns) / scale)
         if self._refuted and self._agreement.confirms(scale):
             self._refuted = False
-            self._say(logging.INFO, "The IMU agrees with the lidar again, and is back in use.")
+            self._notices.info("The IMU agrees with the lidar again, and is back in use.")
         elif self._refuted or self._agreement.refutes(scale):
             other, may_switch = DEGREE / scale, self._config.imu.angular_velocity_unit == "auto"
             self._refuted = not (may_switch and self._agreement.confirms(other, at_rest_too=not self._refuted))
             self._started_with = None
             if self._refuted:
-                self._say(
-                    logging.WARNING,
+                self._notices.warning(
                     "The IMU's rotation disagrees with the lidar's; going on with the lidar alone. "
                     "Check the IMU's mount and imu.time_offset.",
                 )
@@ -123,11 +132,11 @@ class Imu:
         if undecided and np.abs(window.samples[:, 3:]).max(axis=1).mean() > _FASTEST_RAD_S:
             self._use_rate_scale(DEGREE)
             window = Window(self.readings, start_ns, end_ns)
-        return InertialMotion(window, self._lever_arm, self._distrust)
+        return InertialMotion(window, self.readings.T_lidar_imu[:3, 3], self._distrust)
 
     def _use_rate_scale(self, scale: float) -> None:
         self.readings.rate_scale = scale
-        self._say(logging.INFO, f"The IMU reports rates in {'degrees' if scale == DEGREE else 'radians'} per second.")
+        self._notices.info(f"The IMU reports rates in {'degrees' if scale == DEGREE else 'radians'} per second.")
 
     def _explain_absence(self, stamp_ns: int) -> None:
         if self.readings.newest_ns is None:
@@ -135,11 +144,6 @@ class Imu:
         lead_s = (self.readings.newest_ns - stamp_ns) * 1e-9
         if abs(lead_s) > _OTHER_CLOCK_S and not self._scans_used:
             message = "The IMU is on another clock; going on with the lidar alone. Try imu.time_offset: %.3f"
-            self._say(logging.WARNING, message, self._config.imu.time_offset - lead_s)
+            self._notices.warning(message, self._config.imu.time_offset - lead_s)
         elif self._scans_used:
-            self._say(logging.WARNING, "The IMU has a gap; going on with the lidar alone until it is back.")
-
-    def _say(self, level: int, message: str, *values: float) -> None:
-        if message not in self._said:
-            self._said.add(message)
-            log.log(level, message, *values)
+            self._notices.warning("The IMU has a gap; going on with the lidar alone until it is back.")

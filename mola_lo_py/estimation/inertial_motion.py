@@ -7,17 +7,16 @@ import numpy as np
 
 from mola_lo_py.estimation.state import ACCEL_BIAS, ATTITUDE, GRAVITY, GYRO_BIAS, POSITION, RATE, SIZE, VELOCITY, State
 from mola_lo_py.geometry import Array, lie
+from mola_lo_py.inertial import STANDARD_GRAVITY
 from mola_lo_py.inertial.integration import integrate, reading_at
 from mola_lo_py.inertial.readings import Readings
-import os
-_E = lambda k, d: float(os.environ.get(k, d))
 
 # Those of an ordinary MEMS part. What a worse one adds is measured from its samples and from its surprises.
-_FIRST_GYRO_BIAS, _FIRST_ACCEL_BIAS, _FIRST_GRAVITY = 0.02, 0.1, 5.0  # rad/s, m/s^2, m/s^2
-_LEAST_DENSITY = np.repeat((_E("DA", 3e-3), _E("DG", 3e-4)), 3)  # m/s^2 and rad/s, per root hertz
-_GYRO_BIAS_WALK, _ACCEL_BIAS_WALK = _E("WG", 1e-4), _E("WA", 5e-4)  # per root second
-_SCALE_ERROR = _E("SE", 0.003)  # Also stands for a mount that is slightly turned.
-_TIMING_ERROR_S = _E("TI", 0.001)
+_FIRST_GYRO_BIAS, _FIRST_ACCEL_BIAS, _FIRST_GRAVITY = 0.02, 0.1, 3.0  # rad/s, m/s^2, m/s^2
+_LEAST_DENSITY = np.repeat((3e-3, 3e-4), 3)  # m/s^2 and rad/s, per root hertz
+_GYRO_BIAS_WALK, _ACCEL_BIAS_WALK = 1e-4, 5e-4  # per root second
+_SCALE_ERROR = 0.003  # Also stands for a mount that is slightly turned.
+_TIMING_ERROR_S = 0.001
 _STEP_S = 0.01
 _I = np.eye(3)
 
@@ -63,11 +62,17 @@ class InertialMotion:
     def started(self, state: State) -> State:
         """The state with its inertial part begun afresh."""
         near = np.abs(self._window.times - self._seconds(state)).argsort()[:20]
-        gravity_map = -state.T_map_lidar[:3, :3] @ self._window.samples[near, :3].mean(axis=0)
+        force_map = state.T_map_lidar[:3, :3] @ self._window.samples[near, :3].mean(axis=0)
+        up_map = force_map / math.hypot(*force_map) if force_map.any() else _I[2]
+        gravity_map = -STANDARD_GRAVITY * up_map
         covariance, inertial = state.covariance.copy(), slice(GYRO_BIAS.start, SIZE)
         covariance[inertial, :] = covariance[:, inertial] = 0.0
-        sigmas = np.repeat((_FIRST_GYRO_BIAS, _FIRST_ACCEL_BIAS, _FIRST_GRAVITY), 3)
-        covariance[inertial, inertial] = np.diag(sigmas**2)
+        covariance[GYRO_BIAS, GYRO_BIAS] = _FIRST_GYRO_BIAS**2 * _I
+        covariance[ACCEL_BIAS, ACCEL_BIAS] = _FIRST_ACCEL_BIAS**2 * _I
+        along = _FIRST_GRAVITY**2 / STANDARD_GRAVITY
+        covariance[GRAVITY, GRAVITY] = _FIRST_GRAVITY**2 * _I + (along**2 - _FIRST_GRAVITY**2) * np.outer(
+            up_map, up_map
+        )
         state = State(state.stamp_ns, state.T_map_lidar, state.twist, covariance, gravity_map=gravity_map)
         return replace(state, twist=np.concatenate((state.twist[:3], self._reading(state, self._seconds(state))[3:])))
 
@@ -97,9 +102,9 @@ class InertialMotion:
 
         transition = self._transition(path, dt, R_map, gravity, velocity_change, imu_velocity)
         covariance = lie.carried(transition, state.covariance) + self._noise(dt, step, last - first, imu_velocity)
-        return replace(
-            state, stamp_ns=stamp_ns, T_map_lidar=state.T_map_lidar @ step, twist=twist, covariance=covariance
-        )
+        T_map_lidar = state.T_map_lidar @ step
+        predicted = replace(state, stamp_ns=stamp_ns, T_map_lidar=T_map_lidar, twist=twist, covariance=covariance)
+        return predicted.with_plausible_gravity(state.gravity_map + R_map @ velocity_change / dt, dt)
 
     def _seconds(self, state: State) -> float:
         return (state.stamp_ns - self._window.end_ns) * 1e-9
@@ -133,7 +138,9 @@ class InertialMotion:
         # The integral of the rotation over the step, and the integral of that, by the trapezoid rule.
         weights = np.full(len(path), dt / (len(path) - 1))
         weights[0] = weights[-1] = weights[0] / 2
-        once, twice = (np.array((weights, weights * np.linspace(dt, 0, len(path)))) @ rotations.reshape(-1, 9)).reshape(2, 3, 3)
+        once, twice = (np.array((weights, weights * np.linspace(dt, 0, len(path)))) @ rotations.reshape(-1, 9)).reshape(
+            2, 3, 3
+        )
         swing = lie.skew(velocity_change) @ once
 
         gravity_error, velocity_error = np.zeros((2, 3, SIZE))
@@ -162,7 +169,9 @@ class InertialMotion:
         sizes = np.repeat((math.hypot(*spread[:3]) * dt, math.hypot(*turn)), 3)
         changes = np.repeat((math.hypot(*change[:3]), math.hypot(*change[3:])), 3)
         held = np.repeat((math.hypot(*spread[:3]), math.hypot(*spread[3:])), 3) * max(-window.times[-1], 0.0) / 2
-        variances = (density * dt + (_SCALE_ERROR * sizes) ** 2 + (_TIMING_ERROR_S * changes) ** 2 + held**2) * self._distrust
+        variances = (
+            density * dt + (_SCALE_ERROR * sizes) ** 2 + (_TIMING_ERROR_S * changes) ** 2 + held**2
+        ) * self._distrust
         speed_error, turn_error = np.sqrt(variances[[0, 3]])
 
         push = np.zeros((SIZE, 18))

@@ -11,15 +11,13 @@ from mola_lo_py.registration import methods
 from mola_lo_py.registration.cell_map import CellMap
 from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.pairs import Matcher
-import os
-_E = lambda k, d: float(os.environ.get(k, d))
 
 _CAPACITY = 65_536
 _MOST_POINTS = 12_000
-_SMALLEST_CELL = _E("C0", 0.25)  # Range noise of a few centimetres hides the plane in a smaller one.
-_LEVELS_IN_USE = int(_E("NL", 3))
-_CELL_IN_VOXELS = _E("CV", 2.0)
-_TEMPERATURE_IN_CELLS = _E("TE", 0.05)
+_SMALLEST_CELL_M = 0.25  # Range noise of a few centimetres hides the plane in a smaller one.
+_LEVELS_IN_USE = 3
+_CELL_IN_VOXELS = 1.6
+_TEMPERATURE_IN_CELLS = 0.04
 _MEMORY_M = 150.0  # Cells unseen for this much travel have drifted too far to be met again.
 _SCANS_AT_ONE_PLACE = 20  # Enough for a non-repeating pattern to fill in. More would only churn the map.
 
@@ -29,9 +27,10 @@ class LocalMap:
 
     def __init__(self, config: RegistrationConfig) -> None:
         self._config = config
-        smallest = max(_SMALLEST_CELL, methods.least_cell_size(config))
+        smallest = max(_SMALLEST_CELL_M, methods.least_cell_size(config))
         self._cells = CellMap(methods.cell_model(config, has_viewpoint=True), smallest, _CAPACITY)
         self._finest = 0
+        self._newest = Cloud.of(np.empty((0, 3))), np.eye(4)
         self._T_map_place, self._scans_here = np.eye(4), 0
         self._travel_m = 0.0
         self._milestones: deque[tuple[float, int]] = deque()
@@ -43,6 +42,11 @@ class LocalMap:
     @property
     def cell_size(self) -> float:
         return self._cells.grid(self._finest).cell_size
+
+    def newest(self) -> Array:
+        """The points of the last cloud offered, in the map's frame."""
+        cloud, T_map_lidar = self._newest
+        return lie.transform_points(T_map_lidar, cloud.points)
 
     def points(self) -> Array:
         return self._cells.centroids(self._finest)
@@ -57,6 +61,7 @@ class LocalMap:
 
     def insert(self, cloud: Cloud, T_map_lidar: Array, voxel_size: float) -> None:
         """Add a deskewed cloud that was thinned to `voxel_size`."""
+        self._newest = cloud, T_map_lidar
         self._follow_scale(voxel_size)
         self._follow_lidar(T_map_lidar)
         if self._scans_here <= _SCANS_AT_ONE_PLACE:
@@ -69,7 +74,7 @@ class LocalMap:
         shift = math.log2(_CELL_IN_VOXELS * voxel_size / self.cell_size)
         if self.is_empty:
             self._finest = max(self._finest + round(shift), 0)
-        elif abs(shift) > 0.75 and self._finest + shift > 0 - 0.5 * (self._finest > 0) * 100:
+        elif shift > 0.75 or (shift < -0.75 and self._finest > 0):
             self._finest += 1 if shift > 0 else -1
             self._scans_here = 0
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from mola_lo_py.estimate import Estimate, Status
-from mola_lo_py.estimation.state import POSE, TWIST, State
+from mola_lo_py.estimate import Estimate
+from mola_lo_py.estimation.state import POSE, TWIST
+from mola_lo_py.estimation.tracker import Step
 from mola_lo_py.geometry import Array, lie
 
 _FASTEST_LEVELLING_RAD_S = math.radians(0.5) * 0.99
@@ -52,14 +53,17 @@ class OdomFrame:
         self._levelling = tilt > 2 * doubt_rad + (_STOP_LEVELLING_RAD if self._levelling else _START_LEVELLING_RAD)
         if self._levelling:
             correction, position = np.eye(4), (self.T_odom_map @ T_map_lidar @ self._T_lidar_base)[:3, 3]
-            correction[:3, :3] = lie.exp_rotation(turn * min(dt / _LEVELLING_S, 1, dt * _FASTEST_LEVELLING_RAD_S / tilt))
+            correction[:3, :3] = lie.exp_rotation(
+                turn * min(dt / _LEVELLING_S, 1, dt * _FASTEST_LEVELLING_RAD_S / tilt)
+            )
             correction[:3, 3] = position - correction[:3, :3] @ position
             self.T_odom_map = lie.orthonormalized(correction @ self.T_odom_map)
 
-    def estimate(self, state: State, twist_lag_variance: Array, status: Status) -> Estimate:
+    def estimate(self, step: Step) -> Estimate:
+        state = step.state
         pose = self.T_odom_map @ state.T_map_lidar @ self._T_lidar_base
         covariance = lie.carried(lie.both_rotated(pose) @ self._base_from_lidar, state.covariance[POSE, POSE])
-        twist_covariance = state.covariance[TWIST, TWIST] + np.diag(twist_lag_variance)
+        twist_covariance = state.covariance[TWIST, TWIST] + np.diag(step.twist_lag_variance)
         estimate = Estimate(
             state.stamp_ns,
             pose,
@@ -67,7 +71,7 @@ class OdomFrame:
             self._base_from_lidar @ state.twist,
             lie.carried(self._base_from_lidar, twist_covariance),
             _failure_probability(covariance),
-            status if self.is_settled else "initializing",
+            step.status if self.is_settled else "initializing",
         )
         return _flattened(estimate) if self._planar and self.is_settled else estimate
 

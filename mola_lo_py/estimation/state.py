@@ -1,4 +1,4 @@
-"""The filter's state, and how a registration corrects it."""
+"""The filter's state, and the ways in which it is corrected."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mola_lo_py.geometry import Array, lie
+from mola_lo_py.inertial import STANDARD_GRAVITY
 from mola_lo_py.inertial.vertical import MapGravity
 from mola_lo_py.registration.solver import GaussianPrior, Solution
 from mola_lo_py.registration.system import UNKNOWNS
@@ -13,6 +14,11 @@ from mola_lo_py.registration.system import UNKNOWNS
 # Blocks of the error state. The solver's unknowns come first; whatever follows is corrected through its correlation.
 POSITION, ATTITUDE, VELOCITY, RATE, GYRO_BIAS, ACCEL_BIAS, GRAVITY = (slice(i, i + 3) for i in range(0, 21, 3))
 POSE, TWIST, SOLVED, SIZE = slice(0, 6), slice(6, 12), slice(0, UNKNOWNS), 21
+
+_MAP_GRAVITY_WALK = 1e-3  # m/s^2 per root metre
+_SURE_GRAVITY = 0.2  # m/s^2
+_GRAVITY_STRENGTH_SIGMA = 0.05  # m/s^2: latitude, and the accelerometer's scale.
+_ACCELERATION_DENSITY = 1.0  # m/s^2 per root hertz
 
 
 @dataclass(frozen=True)
@@ -34,22 +40,31 @@ class State:
     def corrected(self, prior: GaussianPrior, solution: Solution) -> "State":
         """The Kalman update, from a solution that already weighs this state's own `prior`."""
         gain = self.covariance[:, SOLVED] @ prior.information
+        gain[SOLVED] = np.eye(UNKNOWNS)
+        # Subtracting only what the unknowns explain of the rest keeps a vague prior from swamping a sharp result.
+        covariance = self.covariance - gain @ self.covariance[SOLVED]
+        covariance[:, SOLVED] = 0.0
+        covariance = (covariance + covariance.T) / 2 + lie.carried(gain, np.linalg.inv(solution.information))
         change = gain @ prior.error(solution.T, solution.twist)
-        gained = self.covariance[SOLVED, SOLVED] - np.linalg.inv(solution.information)
-        covariance = self.covariance - lie.carried(gain, gained)
-        covariance[GRAVITY, GRAVITY] += np.eye(3) * (float(__import__("os").environ.get("GW", 1e-3))**2 * 0.1 * math.hypot(*self.twist[:3]))
-        return State(
-            self.stamp_ns,
-            lie.orthonormalized(solution.T),
-            self.twist + solution.twist,
-            covariance,
-            self.gyro_bias + change[GYRO_BIAS],
-            self.accel_bias + change[ACCEL_BIAS],
-            self.gravity_map + change[GRAVITY],
-        )
+        return self._changed(lie.orthonormalized(solution.T), change, covariance)
 
-    def with_twist_sigmas(self, velocity: float, rate: float) -> "State":
-        return self._with_block(TWIST, np.diag(np.repeat((velocity, rate), 3) ** 2))
+    def with_plausible_gravity(self, acceleration_map: Array, dt: float) -> "State":
+        """A Kalman update by what holds anywhere: gravity's strength is known, and accelerations average out.
+
+        Both say little, but without them a direction that the lidar sees poorly from the start would run away.
+        """
+        strength, spread = math.hypot(*self.gravity_map), self.covariance[GRAVITY, GRAVITY]
+        if spread.trace() < _SURE_GRAVITY**2 or strength == 0.0:
+            return self
+        down = self.gravity_map / strength
+        # While the direction is unsure, the sphere of possible gravities bends away from its tangent plane.
+        bend = (spread.trace() - down @ spread @ down) / strength
+        noise = np.diag([_ACCELERATION_DENSITY**2] * 3 + [_GRAVITY_STRENGTH_SIGMA**2 + bend**2]) / dt
+        jacobian = np.vstack((np.eye(3), down))
+        shared = self.covariance[:, GRAVITY] @ jacobian.T
+        gain = shared @ np.linalg.inv(jacobian @ shared[GRAVITY] + noise)
+        change = gain @ np.append(-acceleration_map, STANDARD_GRAVITY - strength)
+        return self._changed(self.T_map_lidar @ lie.exp(change[POSE]), change, self.covariance - gain @ shared.T)
 
     def map_gravity(self) -> MapGravity:
         strength = math.hypot(*self.gravity_map) + 1e-9
@@ -59,21 +74,42 @@ class State:
         sigma, noise = (math.sqrt(max(P.trace() - up_map @ P @ up_map, 0.0) / 2) for P in (total, unexplained))
         return MapGravity(up_map, sigma / strength, noise / strength)
 
-    def anchored(self) -> "State":
-        """Forget the position error gathered so far. The map has just been extended from this position, so shares it."""
-        values, vectors = np.linalg.eigh(self.covariance[POSITION, POSITION])
+    def after_travel(self, metres: float) -> "State":
+        """The map tilts a little with every metre that it grows, and gravity in it with it."""
+        covariance = self.covariance.copy()
+        covariance[GRAVITY, GRAVITY] += _MAP_GRAVITY_WALK**2 * metres * np.eye(3)
+        return replace(self, covariance=covariance)
+
+    def anchored(self, attitude_too: bool) -> "State":
+        """Forget the error gathered along unobserved directions: the map, just extended from this pose, shares it."""
         shrink = np.eye(SIZE)
-        shrink[POSITION, POSITION] = vectors * np.minimum(np.sqrt(values[1] / values), 1.0) @ vectors.T
+        for block in (POSITION, ATTITUDE) if attitude_too else (POSITION,):
+            values, vectors = np.linalg.eigh(self.covariance[block, block])
+            shrink[block, block] = vectors * np.minimum(3 * np.sqrt(abs(values[0] / values)), 1.0) @ vectors.T
         return replace(self, covariance=lie.carried(shrink, self.covariance))
 
-    def _with_block(self, block: slice, values: Array) -> "State":
+    def at_map_start(self) -> "State":
+        """The pose is exact by definition, and the platform may be doing anything."""
+        return self._with_sigmas(POSE, 1e-3, 1e-4).with_twist_sigmas(20.0, 2.0)
+
+    def slowed(self) -> "State":
+        """When long lost, standing still is the best guess."""
+        return replace(self, twist=0.8 * self.twist)
+
+    def with_twist_sigmas(self, velocity: float, rate: float) -> "State":
+        return self._with_sigmas(TWIST, velocity, rate)
+
+    def _with_sigmas(self, block: slice, linear: float, angular: float) -> "State":
         covariance = self.covariance.copy()
         covariance[block, :] = covariance[:, block] = 0.0
-        covariance[block, block] = values
+        covariance[block, block] = np.diag(np.repeat((linear, angular), 3) ** 2)
         return replace(self, covariance=covariance)
+
+    def _changed(self, T_map_lidar: Array, change: Array, covariance: Array) -> "State":
+        biases = self.gyro_bias + change[GYRO_BIAS], self.accel_bias + change[ACCEL_BIAS]
+        twist, gravity_map = self.twist + change[TWIST], self.gravity_map + change[GRAVITY]
+        return State(self.stamp_ns, T_map_lidar, twist, covariance, *biases, gravity_map)
 
 
 def first_state(stamp_ns: int) -> State:
-    """The pose is exact by definition, and the platform may be doing anything."""
-    sigmas = np.repeat((1e-3, 1e-4, 20.0, 2.0, 0.0, 0.0, 0.0), 3)
-    return State(stamp_ns, np.eye(4), np.zeros(6), np.diag(sigmas**2))
+    return State(stamp_ns, np.eye(4), np.zeros(6), np.zeros((SIZE, SIZE))).at_map_start()

@@ -1,8 +1,7 @@
 """From a raw scan to a thinned cloud, and from that to where its points were at the sweep's end."""
 
-import logging
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,13 +14,10 @@ from mola_lo_py.geometry import Array
 from mola_lo_py.geometry.vectors import add_scaled, put_vector, subtract, transformed, vector_at
 from mola_lo_py.jit import kernel
 from mola_lo_py.registration.cloud import Cloud
+from mola_lo_py.registration.fit import LEAST_PAIRS
 from mola_lo_py.registration.thinning import checked_per_point, checked_points, thin
-import os
-_E = lambda k, d: float(os.environ.get(k, d))
 
-log = logging.getLogger(__name__)
-
-_WANTED_POINTS = _E("WP", 5000)
+_WANTED_POINTS = 5000
 _SMALLEST_VOXEL, _LARGEST_VOXEL = 0.05, 2.0
 _LONGEST_SWEEP_S = 2.0
 _KNOT_SPACING_S = 0.0025
@@ -36,7 +32,7 @@ class Sweep:
 
     @property
     def start_ns(self) -> int:
-        return self.end_ns + round(self.cloud.times.min(initial=0.0) * 1e9)
+        return self.end_ns + round(float(self.cloud.times.min(initial=0.0)) * 1e9)
 
     def deskewed(self, motion: MotionModel, state: State) -> Cloud:
         """The cloud in the frame of `state`, which describes the sweep's end."""
@@ -47,28 +43,47 @@ class Sweep:
         return self.cloud.with_points(_along_path(self.cloud.points, self.cloud.times, motion.path(state, times)))
 
 
+@dataclass(frozen=True)
+class RawScan:
+    """A user's scan, checked."""
+
+    end_ns: int
+    points: Array
+    times: Array | None
+    end_offset_s: float
+    intensities: Array | None
+
+
+def raw_scan(
+    stamp_ns: int, points: ArrayLike, time_offsets: ArrayLike | None, intensities: ArrayLike | None
+) -> RawScan:
+    points = checked_points("points", points)
+    times = checked_per_point("time_offsets", time_offsets, len(points))
+    end_offset_s = 0.0 if times is None else _last_time(times)
+    weights = checked_per_point("intensities", intensities, len(points))
+    return RawScan(stamp_ns + round(end_offset_s * 1e9), points, times, end_offset_s, weights)
+
+
 class Sampler:
     """Thins scans on a voxel grid whose size follows the scene, so that a room and a motorway give as many points."""
 
     def __init__(self, config: Config) -> None:
         self.voxel_size = 0.3
         self._ranges = config.min_range, config.max_range
+        self._weighted = config.registration.accumulation == "additive_weighted"
         self._settled = False
 
-    def sweep(self, stamp_ns: int, points: ArrayLike, time_offsets: ArrayLike | None, intensities: ArrayLike | None) -> Sweep:
-        points = checked_points("points", points)
-        times = checked_per_point("time_offsets", time_offsets, len(points))
-        weights = checked_per_point("intensities", intensities, len(points))
-        end_s = 0.0 if times is None else _last_time(times)
-        rows = self._thin(points)
-        if times is not None:
-            rows = rows[np.isfinite(times[rows])]
-            times = times[rows].astype(float) - end_s
+    def sweep(self, scan: RawScan) -> Sweep:
+        rows, times, weights = self._thin(scan.points), None, None
+        if scan.times is not None:
+            rows = rows[np.isfinite(scan.times[rows])]
+            times = scan.times[rows].astype(float) - scan.end_offset_s
             if -times.min(initial=0.0) > _LONGEST_SWEEP_S:
                 raise InputError(f"time_offsets must be seconds from stamp_ns, but they span {-times.min():g}")
-        if weights is not None:
-            weights = np.nan_to_num(weights[rows], posinf=0.0).clip(0.0, 1e9)
-        return Sweep(stamp_ns + round(end_s * 1e9), Cloud.of(points[rows], times, weights if weights is not None and weights.any() else None), self.voxel_size)
+        if self._weighted and scan.intensities is not None:
+            # A point without intensity still counts a little, since some lidars report none at all.
+            weights = np.nan_to_num(scan.intensities[rows], posinf=0.0).clip(1e-6, 1e9)
+        return Sweep(scan.end_ns, Cloud.of(scan.points[rows], times, weights), self.voxel_size)
 
     def _thin(self, points: Array) -> Array:
         # A sparse scan must not drive the voxels down to where each holds one point.
@@ -76,7 +91,7 @@ class Sampler:
         for _ in range(4):
             rows = thin(points, self.voxel_size, *self._ranges)
             excess = len(rows) / max(wanted, 1)
-            if len(rows) < 30:
+            if len(rows) < LEAST_PAIRS:
                 break
             # The count goes roughly as size^-1.5. Small changes are made slowly, so that one odd scan matters little.
             urgent = excess > 2 or (not self._settled and not 0.7 < excess < 1.4)
@@ -84,7 +99,7 @@ class Sampler:
             self.voxel_size = min(max(self.voxel_size * factor, _SMALLEST_VOXEL), _LARGEST_VOXEL)
             if not urgent:
                 break
-        self._settled |= len(rows) >= 30
+        self._settled |= len(rows) >= LEAST_PAIRS
         return rows
 
 

@@ -2,6 +2,6 @@
 
 from typing import Any
 
-import numpy as np
+from numpy.typing import NDArray
 
-Array = np.ndarray[Any, np.dtype[Any]]
+Array = NDArray[Any]

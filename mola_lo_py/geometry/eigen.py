@@ -39,7 +39,7 @@ def dominant_axis(m: Symmetric) -> Vector:
 
 @kernel
 def _most_separated_axis(m: Symmetric) -> tuple[Vector, bool]:
-    """The eigenvector whose eigenvalue is farthest from the other two, so well conditioned; and whether it is the top."""
+    """The eigenvector whose eigenvalue is farthest from the others, so well conditioned; and whether it is the top."""
     centred = add_scaled_matrix(m, -(m[0] + m[3] + m[5]) / 3.0, isotropic(1.0))
     xx, xy, xz, yy, yz, zz = centred
     spread = math.sqrt((xx * xx + yy * yy + zz * zz + 2.0 * (xy * xy + xz * xz + yz * yz)) / 6.0)

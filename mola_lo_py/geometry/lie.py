@@ -77,7 +77,8 @@ def log_rotation(R: Array) -> Array:
     sine, cosine = math.sqrt(sine_axis @ sine_axis), (xx + yy + zz - 1) / 2
     angle = math.atan2(sine, cosine)
     if cosine > -0.9:
-        return sine_axis * (angle / sine if sine > 1e-12 else 1.0)
+        w: Array = sine_axis * (angle / sine if sine > 1e-12 else 1.0)
+        return w
     # Near a half turn the sine vanishes, and the symmetric part holds the axis.
     rows = (R + R.T) / 2 - cosine * np.eye(3)
     axis: Array = rows[np.argmax(np.diag(rows))]

@@ -1,3 +1,3 @@
 """The IMU: its readings, their integration, and what they say about the vertical."""
 
-GRAVITY = 9.80665
+STANDARD_GRAVITY = 9.80665

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from mola_lo_py.config import ImuConfig
 from mola_lo_py.errors import InputError
 from mola_lo_py.geometry import Array
-from mola_lo_py.inertial import GRAVITY
+from mola_lo_py.inertial import STANDARD_GRAVITY
 
 DEGREE = math.pi / 180
 TIME_JUMP_NS = 10**9
@@ -22,9 +22,9 @@ _NO_RATES = (math.nan,) * 3
 class Readings:
     """Samples are kept in the IMU's own units, so that a corrected unit applies to the past too."""
 
-    def __init__(self, config: ImuConfig, R_lidar_imu: Array) -> None:
+    def __init__(self, config: ImuConfig) -> None:
         self._config = config
-        self._R_lidar_imu = R_lidar_imu
+        self.T_lidar_imu = np.eye(4)
         self._offset_ns = round(config.time_offset * 1e9)
         self._stamps_ns, self._values = np.empty(2 * _CAPACITY, np.int64), np.empty((2 * _CAPACITY, 6))
         self._count = 0
@@ -46,28 +46,35 @@ class Readings:
             self._count = 0
         if self._count == len(self._values):
             self._count = _CAPACITY
-            self._stamps_ns[:_CAPACITY], self._values[:_CAPACITY] = self._stamps_ns[_CAPACITY:], self._values[_CAPACITY:]
+            self._stamps_ns[:_CAPACITY], self._values[:_CAPACITY] = (
+                self._stamps_ns[_CAPACITY:],
+                self._values[_CAPACITY:],
+            )
         self._stamps_ns[self._count] = self.newest_ns = stamp_ns
         self._values[self._count] = (*force, *(rate if speed < _LARGEST_READING else _NO_RATES))
         self._count += 1
         self._forces_seen += 1
-        self._mean_force += (min(strength, 2 * GRAVITY) - self._mean_force) / self._forces_seen
+        self._mean_force += (min(strength, 2 * STANDARD_GRAVITY) - self._mean_force) / self._forces_seen
 
     @property
     def force_scale(self) -> float:
         unit = self._config.acceleration_unit
-        return GRAVITY if unit == "g" or (unit == "auto" and 0.0 < self._mean_force < math.sqrt(GRAVITY)) else 1.0
+        return (
+            STANDARD_GRAVITY
+            if unit == "g" or (unit == "auto" and 0.0 < self._mean_force < math.sqrt(STANDARD_GRAVITY))
+            else 1.0
+        )
 
     def has_sample_near(self, stamp_ns: int) -> bool:
         first, last = self._stamps_ns[: self._count].searchsorted((stamp_ns - _NEAR_NS, stamp_ns + _NEAR_NS))
         return bool(last > first)
 
     def between(self, start_ns: int, end_ns: int, margin: int = 0) -> tuple[Array, Array]:
-        """Seconds from `end_ns`, and (N, 6) specific force and rate in SI units, with `margin` more samples each side."""
+        """Seconds from `end_ns`, and (N, 6) specific force and rate in SI units, with `margin` samples either side."""
         stamps_ns = self._stamps_ns[: self._count]
         first, last = stamps_ns.searchsorted((start_ns, end_ns + 1))
         rows = slice(max(first - margin, 0), min(last + margin, self._count))
-        to_lidar = self._R_lidar_imu.T
+        to_lidar = self.T_lidar_imu[:3, :3].T
         values = np.empty((rows.stop - rows.start, 6))
         values[:, :3] = self._values[rows, :3] @ (self.force_scale * to_lidar)
         values[:, 3:] = self._values[rows, 3:] @ (self.rate_scale * to_lidar)

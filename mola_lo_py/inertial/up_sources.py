@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from mola_lo_py.config import GravityCorrectionConfig, OdometryAttitudeConfig
 from mola_lo_py.errors import InputError
 from mola_lo_py.geometry import Array
-from mola_lo_py.inertial import GRAVITY
+from mola_lo_py.inertial import STANDARD_GRAVITY
 from mola_lo_py.inertial.readings import TIME_JUMP_NS
 
 _GATE = 2.0  # m/s^2 from gravity's strength.
@@ -26,7 +26,7 @@ class Up:
 def accelerometer_up(forces: Array, config: GravityCorrectionConfig) -> Up | None:
     """From the (N, 3) specific forces that are young enough, oldest first."""
     strengths = np.sqrt(np.einsum("ij,ij->i", forces, forces))
-    passed = np.abs(strengths - GRAVITY) <= _GATE
+    passed = np.abs(strengths - STANDARD_GRAVITY) <= _GATE
     forces = forces[passed]
     directions = forces / strengths[passed, None]
     up_body, centre = forces[-config.averaging_samples :].sum(axis=0), directions.sum(axis=0)

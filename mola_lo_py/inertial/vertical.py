@@ -33,6 +33,7 @@ class MapGravity:
 class Evidence:
     """What is known of the vertical at one scan."""
 
+    stamp_ns: int
     accelerometer: Up | None
     attitude: Up | None
 
@@ -82,12 +83,12 @@ class Vertical:
         return Rank2Prior(up.up_body, self.up_map, self._sigma_rad, blind_axes)
 
     def update(
-        self, stamp_ns: int, R_map_body: Array, evidence: Evidence, gravity: MapGravity | None, dt: float, metres: float
+        self, R_map_body: Array, evidence: Evidence, gravity: MapGravity | None, dt: float, metres: float
     ) -> None:
         """After a scan that came `dt` seconds and `metres` after the last. `gravity` is None without sound rates."""
         gravity = gravity if self._config.map_gravity.enabled else None
         if self.up_map is None:
-            self._try_capture(stamp_ns, R_map_body, evidence, gravity)
+            self._try_capture(R_map_body, evidence, gravity)
             return
         self._variance += _MAP_TILT_RAD2_PER_M * metres
         self._gravity = gravity if gravity and gravity.sigma_rad < _CONVERGED_RAD else None
@@ -108,12 +109,12 @@ class Vertical:
         self.up_map, self.doubt_rad, self._variance = gravity.up_map, gravity.noise_rad, gravity.noise_rad**2
         self._sigma_rad = gravity.sigma_rad
 
-    def _try_capture(self, stamp_ns: int, R_map_body: Array, evidence: Evidence, gravity: MapGravity | None) -> None:
+    def _try_capture(self, R_map_body: Array, evidence: Evidence, gravity: MapGravity | None) -> None:
         if self._waiting_since_ns is None:
             if not (evidence.accelerometer or evidence.attitude or gravity):
                 return
-            self._waiting_since_ns = stamp_ns
-        waited_s = (stamp_ns - self._waiting_since_ns) * 1e-9
+            self._waiting_since_ns = evidence.stamp_ns
+        waited_s = (evidence.stamp_ns - self._waiting_since_ns) * 1e-9
         timed_out = waited_s >= (self._config.map_origin_capture_timeout or math.inf)
         source = self._ready_source(evidence, gravity, timed_out)
         if source is None:
@@ -129,7 +130,7 @@ class Vertical:
         dispersion_deg = math.degrees(up.dispersion_rad) if up else None
         self._capture = {
             "source": source,
-            "stamp_ns": stamp_ns,
+            "stamp_ns": evidence.stamp_ns,
             "waited_s": waited_s,
             "timed_out": timed_out,
             "dispersion_deg": dispersion_deg,

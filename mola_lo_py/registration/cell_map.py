@@ -10,7 +10,7 @@ from mola_lo_py.geometry.vectors import vector_at
 from mola_lo_py.jit import kernel
 from mola_lo_py.registration.cells import SHAPE_COLUMNS, SUM_COLUMNS, CellModel
 from mola_lo_py.registration.cloud import Cloud
-from mola_lo_py.registration.grid import NONE, Grid, cell_of, empty_grid, enter, find, key_of
+from mola_lo_py.registration.grid import LEVEL_SHIFT, NONE, Grid, cell_of, empty_grid, enter, find, key_of
 
 
 class CellMap:
@@ -46,7 +46,7 @@ class CellMap:
         self._keep(self._last_insertion[: self.count] >= insertion)
 
     def centroids(self, level: int) -> Array:
-        centroids: Array = self.shapes[: self.count, :3][self._grid.keys[: self.count] >> 60 == level]
+        centroids: Array = self.shapes[: self.count, :3][self._grid.keys[: self.count] >> LEVEL_SHIFT == level]
         return centroids[np.isfinite(centroids).all(axis=1)]
 
     def _keep_newest(self, count: int) -> None:

@@ -33,21 +33,19 @@ from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.covariances import REGULARIZATIONS, invertible, regularized
 
 # Columns of `sums`.
-_WEIGHT, _MEAN, _SCATTER, _VIEWPOINT, SUM_COLUMNS = 0, 1, 4, 10, 13
+_WEIGHT, _MEAN, _SCATTER, _VIEWPOINT, _FITTED_WEIGHT, SUM_COLUMNS = 0, 1, 4, 10, 13, 14
 
 # Columns of `shapes`: a centroid, then a plane's normal and variance or a Gaussian's covariance.
-# A cell that offers nothing has ABSENT in its USABLE column.
+# A cell that offers nothing has 0 in its USABLE column.
 CENTROID, USABLE, NORMAL, VARIANCE, COVARIANCE, SHAPE_COLUMNS = 0, 3, 4, 7, 4, 10
 
-import os
-_E = lambda k, d: float(os.environ.get(k, d))
-_LEAST_POINTS = _E("LP", 6)
-_LEAST_WIDTH = _E("LW", 0.1)  # Of the cell size. One beam's trace is narrower, and has no normal.
-_MOST_THICKNESS = _E("MT", 0.4)  # Of the width.
-_LEAST_INCIDENCE = _E("LI", 0.02)  # Radians. One beam's trace round a corner is flat, but in a plane through the lidar.
-_LEAST_VARIANCE = _E("LV", 0.01)**2
-_PT = _E("PT", 0.05)
-TUNE = np.array([_LEAST_POINTS, _LEAST_WIDTH, _MOST_THICKNESS, _LEAST_INCIDENCE, _LEAST_VARIANCE, _PT])
+_LEAST_POINTS = 8
+_LEAST_WIDTH = 0.1  # Of the cell size. One beam's trace is narrower, and has no normal.
+_MOST_THICKNESS = 0.6  # Of the width. A thicker cell is a thinly sampled corner, whose normal follows the beams...
+_BULK_M = 0.2  # ...unless it is this thick: then it is foliage or rock, and may be all that there is to hold on to.
+_LEAST_INCIDENCE = 0.02  # Radians. One beam's trace round a corner is flat, but in a plane through the lidar.
+_PRIOR_THICKNESS, _LEAST_THICKNESS_M = 0.05, 0.005  # The first is of the cell size.
+_REFIT_GROWTH = 1.15  # Fewer new points than this hardly move a plane.
 
 
 class CellModel(Protocol):
@@ -70,7 +68,7 @@ class SurfaceCells:
         _add_moments(sums, cells, points_map, T_map_cloud)
 
     def refit(self, sums: Array, shapes: Array, cells: Array, cell_size: float) -> None:
-        _fit_planes(sums, shapes, cells, cell_size, _LEAST_INCIDENCE if self.has_viewpoint else 0.0, TUNE)
+        _fit_planes(sums, shapes, cells, cell_size, _LEAST_INCIDENCE if self.has_viewpoint else 0.0)
         if self.regularization:
             _fit_gaussians(sums, shapes, cells, REGULARIZATIONS.index(self.regularization))
 
@@ -113,20 +111,27 @@ def _move_mean(sums: Array, cell: int, column: int, value: Vector, share: float)
 
 
 @kernel
-def _fit_planes(sums: Array, shapes: Array, cells: Array, cell_size: float, least_incidence: float, tune) -> None:
+def _fit_planes(sums: Array, shapes: Array, cells: Array, cell_size: float, least_incidence: float) -> None:
     for cell in cells:
         count, centroid = sums[cell, _WEIGHT], vector_at(sums, cell, _MEAN)
+        if count < _REFIT_GROWTH * sums[cell, _FITTED_WEIGHT]:
+            continue
+        sums[cell, _FITTED_WEIGHT] = count
         put_vector(shapes, cell, CENTROID, centroid)
         shapes[cell, USABLE] = 0.0
-        if count < tune[0]:
+        if count < _LEAST_POINTS:
             continue
-        (_, width, thickness), _, _, normal = eigen(scaled_matrix(1.0 / count, symmetric_at(sums, cell, _SCATTER)))
+        (_, across, through), _, _, normal = eigen(scaled_matrix(1.0 / count, symmetric_at(sums, cell, _SCATTER)))
         ray = subtract(centroid, vector_at(sums, cell, _VIEWPOINT))
-        is_plane = width >= (tune[1] * cell_size) ** 2 and thickness <= tune[2]**2 * width
-        shapes[cell, USABLE] = is_plane and dot(ray, normal) ** 2 >= least_incidence**2 * dot(ray, ray)
+        shapes[cell, USABLE] = (
+            across >= (_LEAST_WIDTH * cell_size) ** 2
+            and (through <= _MOST_THICKNESS**2 * across or through > _BULK_M**2)
+            and dot(ray, normal) ** 2 >= least_incidence**2 * dot(ray, ray)
+        )
         put_vector(shapes, cell, NORMAL, normal)
         # Few points fit a plane too well: three degrees of freedom go to the fit, and the rest earn trust slowly.
-        shapes[cell, VARIANCE] = (count * thickness + (tune[5] * cell_size) ** 2) / (count - 3.0) + tune[4]
+        variance = (count * through + (_PRIOR_THICKNESS * cell_size) ** 2) / (count - 3.0)
+        shapes[cell, VARIANCE] = variance + _LEAST_THICKNESS_M**2
 
 
 @kernel

@@ -1,7 +1,7 @@
-"""Finding the directions of motion that a scene does not observe.
+"""Finding the directions of motion that a scene hardly observes.
 
 Noise in the normals gives the Hessian some stiffness even along a smooth tunnel, so its eigenvalues cannot tell.
-A direction counts as observed only if enough surfaces really face it.
+A direction is trusted by its witnesses: the pairs whose surface really faces it.
 """
 
 import math
@@ -9,48 +9,46 @@ import math
 import numpy as np
 
 from mola_lo_py.geometry import Array
+from mola_lo_py.geometry.vectors import add_scaled, cross, dot, vector_at
 from mola_lo_py.jit import kernel
-import os
-_E = lambda k, d: float(os.environ.get(k, d))
 
-_SUSPECT_SHARE = _E("SS", 0.02)  # A direction with more of the total stiffness needs no further look.
-_FACING = _E("FA", 0.3)  # The sine of the angle at which a surface faces a motion.
-_LEAST_WITNESSES = _E("WI", 5.0)
+LEAST_WITNESSES = 8.0
+_CHANCE_WITNESSES = 3.0
+_ERROR_OF_ONE_WITNESS_M = 0.3
+_HALF_SWEEP_S = 0.05
+_WEAK_SHARE = 0.02  # A direction with more of the total stiffness needs no further look.
+_FACING = 0.3  # The cosine between a surface's normal and a motion that it faces.
 
 
-def unobserved_directions(hessian: Array, table: Array, weights: Array) -> Array:
-    """(6, K) pose directions, given the pose's 6x6 Hessian and the weighted rows that it came from."""
+def weak_directions(hessian: Array, points: Array, rows: Array, table: Array, weights: Array) -> tuple[Array, Array]:
+    """(6, K) motions of about a metre that meet little stiffness, and the number of witnesses of each."""
     stiffness = hessian[0, 0] + hessian[1, 1] + hessian[2, 2]
     lever = math.sqrt((hessian[3, 3] + hessian[4, 4] + hessian[5, 5]) / stiffness) + 1e-9
     to_metres = np.array((1.0, 1.0, 1.0, lever, lever, lever))
-    values, vectors = np.linalg.eigh(hessian / np.outer(to_metres, to_metres))
-    directions = (vectors / to_metres[:, None]).T.copy()
-    unobserved = [
-        k
-        for k in range(6)
-        if values[k] < _SUSPECT_SHARE * stiffness and witnesses(table, weights, directions[k], _FACING) < _LEAST_WITNESSES
-    ]
-    return directions[unobserved].T
+    values, vectors = np.linalg.eigh(hessian / to_metres / to_metres[:, None])
+    weak = (vectors / to_metres[:, None]).T[values < _WEAK_SHARE * stiffness]
+    return weak.T, np.array([_witnesses(motion, points, rows, table, weights) for motion in weak])
+
+
+def doubted(system: Array, directions: Array, witnesses: Array) -> Array:
+    """The 13x13 system as if its pose and twist had an error along each direction that fewer witnesses make larger."""
+    count = len(witnesses)
+    offsets = np.zeros((len(system), 2 * count))
+    offsets[:6, :count] = offsets[6:12, count:] = directions
+    trust = (np.maximum(witnesses - _CHANCE_WITNESSES, 1e-3) / _ERROR_OF_ONE_WITNESS_M) ** 2
+    coupling = system @ offsets
+    stiffness = offsets.T @ coupling + np.diag(np.concatenate((trust, trust * _HALF_SWEEP_S**2)))
+    reduced: Array = system - coupling @ np.linalg.solve(stiffness, coupling.T)
+    return reduced
 
 
 @kernel
-def witnesses(table: Array, weights: Array, direction: Array, facing: float) -> float:
-    """The summed weight of the pairs whose stiffest axis faces a unit motion along `direction`."""
+def _witnesses(motion: Array, points: Array, rows: Array, table: Array, weights: Array) -> float:
+    """The summed weight of the pairs whose surface faces the way that `motion` moves their point."""
     total = 0.0
-    for k in range(len(weights)):
-        change = 0.0
-        for j in range(6):
-            change += table[j, k] * direction[j]
-        stiffness = table[0, k] ** 2 + table[1, k] ** 2 + table[2, k] ** 2
-        total += weights[k] * (change * change > facing**2 * stiffness)
+    for k in range(len(rows)):
+        normal = (table[0, k], table[1, k], table[2, k])
+        turned = cross((motion[3], motion[4], motion[5]), vector_at(points, rows[k], 0))
+        moved = add_scaled((motion[0], motion[1], motion[2]), 1.0, turned)
+        total += weights[k] * (dot(normal, moved) ** 2 > _FACING**2 * dot(normal, normal) * dot(moved, moved))
     return total
-
-
-def without(system: Array, directions: Array) -> Array:
-    """The 13x13 system as if its pose and its twist each had an unknown offset along the directions."""
-    count = directions.shape[1]
-    offsets = np.zeros((len(system), 2 * count))
-    offsets[:6, :count] = offsets[6:12, count:] = directions
-    coupling = system @ offsets
-    reduced: Array = system - coupling @ np.linalg.pinv(offsets.T @ coupling, 1e-13, hermitian=True) @ coupling.T
-    return reduced

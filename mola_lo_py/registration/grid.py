@@ -10,6 +10,7 @@ from mola_lo_py.geometry.vectors import Vector, vector_at
 from mola_lo_py.jit import kernel
 
 NONE = -1
+LEVEL_SHIFT = 60
 Cell = tuple[int, int, int]
 
 
@@ -47,12 +48,7 @@ def cell_of(point: Vector, cell_size: float) -> Cell:
 @kernel
 def key_of(level: int, cell: Cell) -> int:
     """Three bits of level and 20 for each axis, so keys repeat a million cells apart."""
-    return level << 60 | (cell[0] & 0xFFFFF) << 40 | (cell[1] & 0xFFFFF) << 20 | cell[2] & 0xFFFFF
-
-
-@kernel
-def level_of(key: int) -> int:
-    return key >> 60
+    return level << LEVEL_SHIFT | (cell[0] & 0xFFFFF) << 40 | (cell[1] & 0xFFFFF) << 20 | cell[2] & 0xFFFFF
 
 
 @kernel

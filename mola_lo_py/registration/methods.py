@@ -1,18 +1,28 @@
 """What each `registration.method` is made of: a kind of map cell, and the matchers that read it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mola_lo_py.config import RegistrationConfig
 from mola_lo_py.geometry import Array
 from mola_lo_py.registration.cells import CellModel, SurfaceCells, VoxelCells
+from mola_lo_py.registration.cloud import Cloud
+from mola_lo_py.registration.covariances import point_covariances
 from mola_lo_py.registration.gicp import GicpMatcher, VgicpMatcher
 from mola_lo_py.registration.grid import Grid
 from mola_lo_py.registration.ndt_blend import NdtBlendMatcher
 from mola_lo_py.registration.pairs import Matcher
+from mola_lo_py.threads import Threads
 
 _RADIUS_IN_CELLS = 3.0  # The search visits every cell within the radius, so a wide one needs large cells.
-import os
-_THRESHOLD_IN_CELLS = float(os.environ.get("TH", 0.5))
+_THRESHOLD_IN_CELLS = 0.3
+
+
+def with_covariances(cloud: Cloud, config: RegistrationConfig, neighbors: int, threads: Threads) -> Cloud:
+    """The cloud with its point covariances, if the method uses them."""
+    if config.method == "ndt_blend":
+        return cloud
+    return replace(cloud, covariances=point_covariances(cloud.points, neighbors, config.regularization, threads))
 
 
 def cell_model(config: RegistrationConfig, has_viewpoint: bool) -> CellModel:
@@ -25,7 +35,9 @@ def least_cell_size(config: RegistrationConfig) -> float:
     return _asked_radius(config) / _RADIUS_IN_CELLS if config.method == "ndt_blend" else 0.0
 
 
-def matchers(config: RegistrationConfig, grids: Sequence[Grid], shapes: Array, auto_temperature: float) -> list[Matcher]:
+def matchers(
+    config: RegistrationConfig, grids: Sequence[Grid], shapes: Array, auto_temperature: float
+) -> list[Matcher]:
     """The solver's stages, in order."""
     if config.method == "gicp":
         return [GicpMatcher(grids, shapes)]

@@ -59,7 +59,10 @@ class NdtBlendMatcher(Matcher):
         radius = distance_threshold if search_radius is None else search_radius
         self._blend = _Blend(distance_threshold, temperature, radius, smooth_cutoff, float(min_weight_sum))
         self.run_up_to_iteration = run_up_to_iteration
-        for name, value in (*zip(_Blend._fields, self._blend, strict=True), ("run_up_to_iteration", run_up_to_iteration)):
+        for name, value in (
+            *zip(_Blend._fields, self._blend, strict=True),
+            ("run_up_to_iteration", run_up_to_iteration),
+        ):
             if not 0 <= value < math.inf:
                 raise InputError(f"{name} must be finite and not negative, not {value}")
 

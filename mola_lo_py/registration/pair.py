@@ -12,10 +12,10 @@ from mola_lo_py.registration import methods
 from mola_lo_py.registration.cell_map import CellMap
 from mola_lo_py.registration.cells import COVARIANCE, SHAPE_COLUMNS
 from mola_lo_py.registration.cloud import Cloud
-from mola_lo_py.registration.covariances import point_covariances
+from mola_lo_py.registration.fit import LEAST_PAIRS
 from mola_lo_py.registration.grid import grid_of
 from mola_lo_py.registration.pairs import Matcher
-from mola_lo_py.registration.solver import LEAST_PAIRS, Solver
+from mola_lo_py.registration.solver import Solver
 from mola_lo_py.registration.thinning import checked_per_point, checked_points, thin
 from mola_lo_py.threads import Threads
 
@@ -72,10 +72,7 @@ def _prepared(
     if len(rows) < LEAST_PAIRS:
         raise InputError(f"{name} has {len(rows)} finite points after downsampling; at least {LEAST_PAIRS} are needed")
     cloud = Cloud.of(points[rows], weights=None if weights is None else weights[rows])
-    if settings.method == "ndt_blend":
-        return cloud
-    covariances = point_covariances(cloud.points, settings.pair.neighbors, settings.regularization, threads)
-    return replace(cloud, covariances=covariances)
+    return methods.with_covariances(cloud, settings, settings.pair.neighbors, threads)
 
 
 def _matchers(target: Cloud, settings: RegistrationConfig) -> list[Matcher]:

@@ -11,6 +11,7 @@ from mola_lo_py.jit import kernel
 from mola_lo_py.registration.grid import cell_of, key_of, slot_of
 
 MAX_POINTS = 20_000_000
+_BLOCK, _NO_KEY = 1024, -1
 
 
 def checked_points(name: str, value: ArrayLike) -> Array:
@@ -54,21 +55,39 @@ def thin(points: Array, voxel_size: float, min_range: float, max_range: float) -
 
 @kernel
 def _first_of_each_voxel(points: Array, voxel_size: float, min_range: float, max_range: float) -> Array:
-    rows = np.empty(len(points), np.int64)
-    seen = np.full(1 << 15, -1, np.int64)
-    count, previous = 0, -1
-    for row in range(len(points)):
-        point = (np.float64(points[row, 0]), np.float64(points[row, 1]), np.float64(points[row, 2]))
-        if not min_range * min_range <= dot(point, point) <= max_range * max_range:
-            continue
-        key = key_of(0, cell_of(point, voxel_size))
-        if key != previous and _is_new(seen, key):
-            rows[count] = row
-            count += 1
-            if 2 * count > len(seen):
-                seen = _enlarged(seen)
-        previous = key
+    rows, count = np.empty(len(points), np.int64), 0
+    seen, recent = np.full(1 << 14, _NO_KEY, np.int64), np.full(1 << 11, _NO_KEY, np.int64)
+    keys, places = np.empty(_BLOCK, np.int64), np.empty(_BLOCK, np.int64)
+    for start in range(0, len(points), _BLOCK):
+        length = min(_BLOCK, len(points) - start)
+        _fill_keys(keys, points[start : start + length], voxel_size, min_range, max_range)
+        for k in range(_not_recent(keys, length, recent, places)):
+            rows[count] = start + places[k]
+            count += _is_new(seen, keys[places[k]])
+        if 2 * count > len(seen):
+            seen = _enlarged(seen)
     return rows[:count]
+
+
+@kernel
+def _fill_keys(keys: Array, points: Array, voxel_size: float, min_range: float, max_range: float) -> None:
+    for i in range(len(points)):
+        point = (np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2]))
+        within = (dot(point, point) >= min_range * min_range) & (dot(point, point) <= max_range * max_range)
+        keys[i] = key_of(0, cell_of(point, voxel_size)) if within else _NO_KEY
+
+
+@kernel
+def _not_recent(keys: Array, length: int, recent: Array, places: Array) -> int:
+    """List the keys that a small cache has not just met. This turns most points away without a branch."""
+    count = 0
+    for i in range(length):
+        key = keys[i]
+        slot = np.uint64(slot_of(key, len(recent)))
+        places[np.uint64(count)] = i
+        count += (recent[slot] != key) & (key != _NO_KEY)
+        recent[slot] = key
+    return count
 
 
 @kernel
@@ -76,7 +95,7 @@ def _is_new(seen: Array, key: int) -> bool:
     """Add a key to an open-addressed set."""
     slot = slot_of(key, len(seen))
     while seen[slot] != key:
-        if seen[slot] == -1:
+        if seen[slot] == _NO_KEY:
             seen[slot] = key
             return True
         slot = (slot + 1031) & (len(seen) - 1)  # A long odd stride steps clear of the runs that walls make.
@@ -85,8 +104,8 @@ def _is_new(seen: Array, key: int) -> bool:
 
 @kernel
 def _enlarged(seen: Array) -> Array:
-    larger = np.full(4 * len(seen), -1, np.int64)
+    larger = np.full(4 * len(seen), _NO_KEY, np.int64)
     for key in seen:
-        if key != -1:
+        if key != _NO_KEY:
             _is_new(larger, key)
     return larger

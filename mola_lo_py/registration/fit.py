@@ -1,0 +1,61 @@
+"""What one set of pairs says about the pose, with outliers and unobserved directions discounted."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mola_lo_py.geometry import Array
+from mola_lo_py.registration import degeneracy
+from mola_lo_py.registration.pairs import Pairs
+from mola_lo_py.registration.system import RESIDUAL, UNKNOWNS, costs_of, products, robust_weights, weighted_rows
+
+LEAST_PAIRS = 30
+_INLIER_MEDIANS = 15.0  # A pair that costs this many medians keeps a quarter of its weight.
+_FINEST_RESIDUAL_M = 1e-4  # Perfect data must not give a covariance of zero.
+
+
+@dataclass(frozen=True)
+class Fit:
+    pairs: int
+    inliers: float = 0.0
+    """The sum of the robust weights."""
+    residual_m: float = math.inf
+    """The inliers' weighted RMS."""
+    information: Array = field(default_factory=lambda: np.zeros((UNKNOWNS, UNKNOWNS)))
+    """12x12 in metric units: the Hessian over the a-posteriori residual variance."""
+    gradient: Array = field(default_factory=lambda: np.zeros(UNKNOWNS))
+    unobserved: Array = field(default_factory=lambda: np.eye(6))
+    """(6, K) directions of the pose."""
+    least_witnesses: float = 0.0
+    """How many pairs observe the weakest direction."""
+
+    @property
+    def is_usable(self) -> bool:
+        return self.pairs >= LEAST_PAIRS
+
+
+def fit_of(pairs: Pairs, points: Array, times: Array, T: Array, slack: float, inflation: float) -> Fit:
+    rows, costs = costs_of(pairs, points, T)
+    if len(rows) < LEAST_PAIRS:
+        return Fit(len(rows))
+    median = np.partition(costs, len(costs) // 2)[len(costs) // 2]
+    weights = robust_weights(pairs.axes, rows, costs, _INLIER_MEDIANS * median, slack)
+    table = weighted_rows(pairs, points, times, T, rows, weights)
+    system = products(table)
+
+    inliers, stiffness = weights.sum(), system[0, 0] + system[1, 1] + system[2, 2]
+    cost = system[RESIDUAL, RESIDUAL] + _FINEST_RESIDUAL_M**2 * stiffness
+    system /= inflation * cost / max(inliers * table.shape[1] / len(rows) - 6, 1)
+    weak, witnesses = degeneracy.weak_directions(system[:6, :6], points, rows, table, weights)
+    if len(witnesses):
+        system = degeneracy.doubted(system, weak, witnesses)
+    return Fit(
+        len(rows),
+        inliers,
+        math.sqrt(cost / stiffness),
+        system[:UNKNOWNS, :UNKNOWNS],
+        system[:UNKNOWNS, RESIDUAL],
+        weak[:, witnesses < degeneracy.LEAST_WITNESSES],
+        witnesses.min(initial=inliers),
+    )
