@@ -42,6 +42,18 @@ def imu(stamp_ns, acceleration=(0.0, 0.0, 9.81), rates=(0.0, 0.0, 0.0), frame="i
     return make(store, "sensor_msgs/Imu", header(store, stamp_ns, frame), *parts)
 
 
+def odometry(stamp_ns, T_odom_base, store=ROS2):
+    position = make(store, "geometry_msgs/Point", *T_odom_base[:3, 3])
+    orientation = make(store, "geometry_msgs/Quaternion", *Rotation.from_matrix(T_odom_base[:3, :3]).as_quat())
+    place = make(store, "geometry_msgs/Pose", position, orientation)
+    rest = make(store, "geometry_msgs/Twist", *[make(store, "geometry_msgs/Vector3", 0.0, 0.0, 0.0)] * 2)
+    parts = [
+        make(store, "geometry_msgs/PoseWithCovariance", place, np.zeros(36)),
+        make(store, "geometry_msgs/TwistWithCovariance", rest, np.zeros(36)),
+    ]
+    return make(store, "nav_msgs/Odometry", header(store, stamp_ns, "odom"), "base_link", *parts)
+
+
 def pose(translation=(0, 0, 0), rotation_vector=(0, 0, 0)):
     matrix = np.eye(4)
     matrix[:3, :3], matrix[:3, 3] = Rotation.from_rotvec(rotation_vector).as_matrix(), translation

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from bag_builder import EPOCH_NS, SPEED, T_BASE_LIDAR, cloud, drive, pose, write_bag, write_drive
+from bag_builder import EPOCH_NS, SPEED, T_BASE_LIDAR, cloud, drive, odometry, pose, write_bag, write_drive
 
 from mola_lo_py import Config
 from mola_lo_py.cli.main import COMMANDS, main
@@ -103,6 +103,22 @@ def test_empty_scans_are_coasted_over_and_malformed_ones_skipped(mola_lo, tmp_pa
     _, rows, summary = results(tmp_path)
     assert [row["status"] for row in rows[12:16]] == ["coasting", "ok", "coasting", "ok"]
     assert (len(rows), summary["counts"]["malformed_clouds"]) == (19, 1)
+
+
+def test_an_external_attitude_levels_odom_however_late_it_comes(mola_lo, tmp_path):
+    def run(name, delay_ns, topics, *options, status=0):
+        stamps_ns = range(EPOCH_NS, EPOCH_NS + 2 * 10**9, 2 * 10**7)
+        wheels = [(topic, stamp + delay_ns, odometry(stamp, tilted)) for topic in topics for stamp in stamps_ns]
+        bag = write_bag(tmp_path / name, "mcap", sorted([*drive(), *wheels], key=lambda entry: entry[1]))
+        said = mola_lo("run", bag, "--out", bag.parent, "--no-imu", "--set", f"{key}=true", *options, status=status)
+        return said if status else results(bag.parent)[0].poses
+
+    key, tilted = "imu_gravity_correction.odometry_attitude", pose(rotation_vector=[0.1, 0, 0])
+    prompt = run("prompt", 0, ["/wheels"])
+    np.testing.assert_allclose(prompt[-1, :3, :3], tilted[:3, :3], atol=0.005)
+    np.testing.assert_array_equal(run("late", 3 * 10**8, ["/wheels", "/gps"], "--set", f"{key}.topic=wheels"), prompt)
+    assert "has no nav_msgs/msg/Odometry" in run("none", 0, [], status=1)
+    assert f"/gps, /wheels; choose with --set {key}.topic" in run("several", 0, ["/wheels", "/gps"], status=1)
 
 
 def test_several_cloud_topics(mola_lo, tmp_path):

@@ -23,6 +23,7 @@ from mola_lo_py.files.salvage import Messages, Topic
 log = logging.getLogger(__name__)
 
 CLOUD, IMU, TRANSFORMS = "sensor_msgs/msg/PointCloud2", "sensor_msgs/msg/Imu", "tf2_msgs/msg/TFMessage"
+ODOMETRY = "nav_msgs/msg/Odometry"
 
 
 def _read_one_cloud(path: Path) -> Messages:
@@ -153,7 +154,7 @@ def _decode(topic: Topic, data: bytes) -> Any:
 
 @functools.cache
 def _typestore(name: Stores) -> Typestore:
-    """The three types that are read are the same in every distribution, so a bag need not embed them."""
+    """The types that are read are the same in every distribution, so a bag need not embed them."""
     store = get_typestore(name)
     if TRANSFORMS not in store.types:
         store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TRANSFORMS))

@@ -14,7 +14,7 @@ import numpy as np
 from mola_lo_py.config import Config
 from mola_lo_py.errors import InputError
 from mola_lo_py.estimate import Estimate
-from mola_lo_py.files.bags import CLOUD, IMU, TRANSFORMS, Bag
+from mola_lo_py.files.bags import CLOUD, IMU, ODOMETRY, TRANSFORMS, Bag
 from mola_lo_py.files.kitti import is_kitti, open_kitti
 from mola_lo_py.files.salvage import Topic
 from mola_lo_py.sensors.measurements import ImuSample, Scan
@@ -22,6 +22,8 @@ from mola_lo_py.sensors.mounts import Mounts, TransformTree, find_mounts
 from mola_lo_py.sensors.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
+
+_ATTITUDE = "imu_gravity_correction.odometry_attitude"
 
 
 class Recording(Protocol):
@@ -47,6 +49,8 @@ def open_recording(path: Path, config: Config) -> Iterator[Recording]:
 
 class _KittiRecording:
     def __init__(self, folder: Path, config: Config) -> None:
+        if config.imu_gravity_correction.odometry_attitude.enabled:
+            raise InputError(f"{_ATTITUDE} needs a bag with a {ODOMETRY} topic, and {folder} is a KITTI drive")
         self._drive = open_kitti(folder)
         self.scan_count = len(self._drive.scan_files)
         self.mounts = Mounts("velodyne", np.eye(4), self._drive.T_lidar_imu if config.use_imu else None)
@@ -66,6 +70,8 @@ class _BagRecording:
         self._bag = bag
         self._lidar = _lidar_topic(bag, config.lidar_topic)
         self._imu = _imu_topic(bag, config.imu_topic) if config.use_imu else None
+        attitude = config.imu_gravity_correction.odometry_attitude
+        self._attitude = _attitude_topic(bag, attitude.topic) if attitude.enabled else None
         self._lidar_frame = _frame_of(bag, self._lidar)
         if self._lidar_frame is None:
             raise InputError(f"no message on {self._lidar.name} in {bag.path} can be decoded as a PointCloud2")
@@ -81,8 +87,9 @@ class _BagRecording:
         )
 
     def play(self, pipeline: Pipeline) -> Iterator[list[Estimate]]:
-        for topic, message in self._bag.messages([self._lidar, self._imu] if self._imu else [self._lidar]):
-            yield pipeline.add_cloud(message) if topic == self._lidar else pipeline.add_imu(message)
+        inputs = {CLOUD: pipeline.add_cloud, IMU: pipeline.add_imu, ODOMETRY: pipeline.add_attitude}
+        for topic, message in self._bag.messages(list(filter(None, (self._lidar, self._imu, self._attitude)))):
+            yield inputs[topic.message_type](message)
         for topic, count in self._bag.undecodable.items():
             log.warning("Messages on %s that could not be decoded, and were skipped: %d.", topic.name, count)
 
@@ -93,6 +100,7 @@ class _BagRecording:
             "lidar_frame": self._lidar_frame,
             "imu_topic": self._imu.name if self._imu else None,
             "imu_frame": self._imu_frame,
+            "attitude_topic": self._attitude.name if self._attitude else None,
             "truncated_files": sorted(map(str, self._bag.damaged)),
         }
 
@@ -112,6 +120,18 @@ def _imu_topic(bag: Bag, wanted: str) -> Topic | None:
     if len(topics) > 1:
         log.warning("Several IMU topics: %s. Going on without; choose with --set imu_topic=NAME.", _names(topics))
     return topics[0] if len(topics) == 1 else None
+
+
+def _attitude_topic(bag: Bag, wanted: str) -> Topic:
+    topics = _topics(bag, ODOMETRY, f"{_ATTITUDE}.topic", wanted)
+    if not topics:
+        raise InputError(f"{_ATTITUDE} is enabled, but {bag.path} has no {ODOMETRY} messages")
+    if len(topics) > 1:
+        raise InputError(
+            f"{bag.path} has several odometry topics: {_names(topics)}; choose with --set {_ATTITUDE}.topic=NAME"
+        )
+    log.info("Reading the attitude from %s.", topics[0].name)
+    return topics[0]
 
 
 def _topics(bag: Bag, message_type: str, setting: str, wanted: str) -> list[Topic]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mola_lo_py.errors import InputError
 from mola_lo_py.geometry import Array
-from mola_lo_py.sensors.measurements import ImuSample, Scan
+from mola_lo_py.sensors.measurements import Attitude, ImuSample, Scan
 from mola_lo_py.sensors.notices import Notices
 from mola_lo_py.sensors.timing import TIME_FIELDS, header_stamp_ns, timed_scan
 
@@ -44,6 +44,12 @@ def decode_imu(message: Any) -> ImuSample:
         _vector(message.linear_acceleration, message.linear_acceleration_covariance),
         _vector(message.angular_velocity, message.angular_velocity_covariance),
     )
+
+
+def decode_attitude(message: Any) -> Attitude:
+    """From a nav_msgs/Odometry, whose child frame is taken to have the axes of the base."""
+    q = message.pose.pose.orientation
+    return Attitude(header_stamp_ns(message), (q.x, q.y, q.z, q.w))
 
 
 def _vector(vector: Any, covariance: Any) -> Array:

@@ -31,3 +31,14 @@ class ImuSample:
     stamp_ns: int
     acceleration: Array
     angular_velocity: Array
+
+
+@dataclass(frozen=True)
+class Attitude:
+    """The arguments of `LidarOdometry.add_attitude`."""
+
+    stamp_ns: int
+    quaternion_xyzw: tuple[float, float, float, float]
+
+
+Measurement = Scan | ImuSample | Attitude

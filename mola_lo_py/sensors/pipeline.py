@@ -9,8 +9,8 @@ from mola_lo_py.errors import InputError
 from mola_lo_py.estimate import Estimate
 from mola_lo_py.geometry import Array
 from mola_lo_py.odometry import LidarOdometry
-from mola_lo_py.sensors.decoding import decode_cloud, decode_imu
-from mola_lo_py.sensors.measurements import ImuSample, Scan
+from mola_lo_py.sensors.decoding import decode_attitude, decode_cloud, decode_imu
+from mola_lo_py.sensors.measurements import Attitude, ImuSample, Measurement, Scan
 from mola_lo_py.sensors.notices import Notices
 from mola_lo_py.sensors.ordering import InputQueue
 
@@ -20,6 +20,7 @@ class Tally:
     scans: int = 0
     imu_samples: int = 0
     dropped_imu_samples: int = 0
+    attitudes: int = 0
     malformed_clouds: int = 0
     odometry_seconds: float = 0.0
     """Wall time spent in the odometry itself."""
@@ -43,10 +44,11 @@ class Pipeline:
         self.odometry = LidarOdometry(config, T_base_lidar=T_base_lidar, T_base_imu=T_base_imu)
         self.tally = Tally()
         self._use_imu = config.use_imu
+        self._use_attitude = config.imu_gravity_correction.odometry_attitude.enabled
         self._final_frame = final_frame
         self._held: list[Estimate] = []
         self._notices = Notices()
-        self._queue = InputQueue(config.use_imu, self._notices, round(config.imu.time_offset * 1e9))
+        self._queue = InputQueue(config.use_imu, self._notices, round(config.imu.time_offset * 1e9), self._use_attitude)
 
     def add_cloud(self, message: Any) -> list[Estimate]:
         """A sensor_msgs/PointCloud2, which must not be changed afterwards. A malformed one is counted and skipped."""
@@ -62,10 +64,16 @@ class Pipeline:
         """A sensor_msgs/Imu."""
         return self.add(decode_imu(message))
 
-    def add(self, measurement: Scan | ImuSample) -> list[Estimate]:
+    def add_attitude(self, message: Any) -> list[Estimate]:
+        """A nav_msgs/Odometry, for `imu_gravity_correction.odometry_attitude`."""
+        return self.add(decode_attitude(message))
+
+    def add(self, measurement: Measurement) -> list[Estimate]:
         """For data that never was a message."""
         if isinstance(measurement, Scan):
             return self._feed(self._queue.add_scan(measurement))
+        if isinstance(measurement, Attitude):
+            return self._feed(self._queue.add_attitude(measurement)) if self._use_attitude else []
         return self._feed(self._queue.add_imu(measurement)) if self._use_imu else []
 
     def flush(self) -> list[Estimate]:
@@ -77,13 +85,16 @@ class Pipeline:
         held, self._held = self._held, []
         return [self.odometry.finalized(estimate) for estimate in held]
 
-    def _feed(self, due: list[Scan | ImuSample]) -> list[Estimate]:
+    def _feed(self, due: list[Measurement]) -> list[Estimate]:
         estimates: list[Estimate] = []
         started = time.perf_counter()
         for item in due:
             if isinstance(item, ImuSample):
                 self.odometry.add_imu(item.stamp_ns, item.acceleration, item.angular_velocity)
                 self.tally.imu_samples += 1
+            elif isinstance(item, Attitude):
+                self.odometry.add_attitude(item.stamp_ns, item.quaternion_xyzw)
+                self.tally.attitudes += 1
             else:
                 estimate = self.odometry.add_scan(item.stamp_ns, item.points, item.time_offsets, item.intensities)
                 estimates += self._settled(estimate)
