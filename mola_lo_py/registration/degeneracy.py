@@ -12,12 +12,11 @@ from mola_lo_py.geometry import Array
 from mola_lo_py.geometry.vectors import add_scaled, cross, dot, vector_at
 from mola_lo_py.jit import kernel
 
-LEAST_WITNESSES = 8.0
-_CHANCE_WITNESSES = 3.0
-_ERROR_OF_ONE_WITNESS_M = 0.3
+LEAST_WITNESSES = 6.0
+_CHANCE_WITNESSES = 2.0
+_ERROR_OF_ONE_WITNESS_M = 0.05
 _HALF_SWEEP_S = 0.05
 _WEAK_SHARE = 0.02  # A direction with more of the total stiffness needs no further look.
-_FACING = 0.3  # The cosine between a surface's normal and a motion that it faces.
 
 
 def weak_directions(hessian: Array, points: Array, rows: Array, table: Array, weights: Array) -> tuple[Array, Array]:
@@ -44,11 +43,15 @@ def doubted(system: Array, directions: Array, witnesses: Array) -> Array:
 
 @kernel
 def _witnesses(motion: Array, points: Array, rows: Array, table: Array, weights: Array) -> float:
-    """The summed weight of the pairs whose surface faces the way that `motion` moves their point."""
+    """How many pairs face the way that `motion` moves their point.
+
+    A surface counts fully if square on, by 6 % at 45 degrees, and not at all for the tilt that noise gives it.
+    """
     total = 0.0
     for k in range(len(rows)):
         normal = (table[0, k], table[1, k], table[2, k])
         turned = cross((motion[3], motion[4], motion[5]), vector_at(points, rows[k], 0))
         moved = add_scaled((motion[0], motion[1], motion[2]), 1.0, turned)
-        total += weights[k] * (dot(normal, moved) ** 2 > _FACING**2 * dot(normal, normal) * dot(moved, moved))
+        squared_cosine = dot(normal, moved) ** 2 / (dot(normal, normal) * dot(moved, moved) + 1e-300)
+        total += weights[k] * squared_cosine**4
     return total

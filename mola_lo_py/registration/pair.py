@@ -17,9 +17,11 @@ from mola_lo_py.registration.grid import grid_of
 from mola_lo_py.registration.pairs import Matcher
 from mola_lo_py.registration.solver import Solver
 from mola_lo_py.registration.thinning import checked_per_point, checked_points, thin
+from mola_lo_py.schema import Auto
 from mola_lo_py.threads import Threads
 
 _FARTHEST_M = 1e9
+_AUTO_VOXEL_SIZES, _ENOUGH_POINTS = 0.25 / 2.0 ** np.arange(8), 4000
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,12 @@ def register(
     config = config or Config()
     settings, threads = replace(config.registration, method=method), Threads(config.threads)
     T_guess = lie.checked_transform("initial_guess", initial_guess)
-    source_cloud = _prepared("source", source, None, settings, threads)
-    target_cloud = _prepared("target", target, target_weights, settings, threads)
+    source, target = checked_points("source", source), checked_points("target", target)
+    weights = _checked_weights(target_weights, len(target))
+    voxel_size, target_rows = _downsampled(target, settings.pair.downsampling)
+    source_cloud = _prepared("source", source[_downsampled(source, voxel_size)[1]], None, settings, threads)
+    weights = None if weights is None else weights[target_rows]
+    target_cloud = _prepared("target", target[target_rows], weights, settings, threads)
 
     # Turning about the source's own centre keeps rotation apart from translation, wherever its origin is.
     T_source_centre = np.eye(4)
@@ -60,18 +66,26 @@ def register(
     return Registration(T_target_source, covariance, solution.converged, solution.iterations, solution.fit.pairs)
 
 
-def _prepared(
-    name: str, points: ArrayLike, weights: ArrayLike | None, settings: RegistrationConfig, threads: Threads
-) -> Cloud:
-    points = checked_points(name, points)
-    weights = checked_per_point(f"{name}_weights", weights, len(points))
+def _checked_weights(values: ArrayLike | None, count: int) -> Array | None:
+    weights = checked_per_point("target_weights", values, count)
     if weights is not None and not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
-        raise InputError(f"{name}_weights must be finite and not negative, and not all zero")
-    # Drivers write a miss as a point at the origin.
-    rows = thin(points, settings.pair.downsampling or 1e-5, 1e-9, _FARTHEST_M)
-    if len(rows) < LEAST_PAIRS:
-        raise InputError(f"{name} has {len(rows)} finite points after downsampling; at least {LEAST_PAIRS} are needed")
-    cloud = Cloud.of(points[rows], weights=None if weights is None else weights[rows])
+        raise InputError("target_weights must be finite and not negative, and not all zero")
+    return weights
+
+
+def _downsampled(points: Array, voxel_size: float | Auto) -> tuple[float, Array]:
+    """The voxel size used, and the rows kept. Drivers write a miss as a point at the origin, so that goes."""
+    for size in _AUTO_VOXEL_SIZES if voxel_size == "auto" else [max(voxel_size, 1e-5)]:
+        rows = thin(points, size, 1e-9, _FARTHEST_M)
+        if len(rows) >= min(_ENOUGH_POINTS, len(points) / 2):
+            break
+    return size, rows
+
+
+def _prepared(name: str, points: Array, weights: Array | None, settings: RegistrationConfig, threads: Threads) -> Cloud:
+    if len(points) < LEAST_PAIRS:
+        raise InputError(f"{name} has {len(points)} finite points after downsampling; it needs at least {LEAST_PAIRS}")
+    cloud = Cloud.of(points, weights=weights)
     return methods.with_covariances(cloud, settings, settings.pair.neighbors, threads)
 
 
