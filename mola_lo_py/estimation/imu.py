@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 _LONGEST_HOLD_S = 0.125  # A reading stands in for missing ones this long: a little over one period at 10 Hz.
 # A young map of a weak scene is wrong the same way scan after scan. A trusted accelerometer would take that for
 # gravity and hold on to it, so trust is earned: at once where the lidar sees well, and over seconds elsewhere.
-_FIRST_DISTRUST, _SLOW_TRUST, _FAST_TRUST, _PLENTY_OF_WITNESSES = 1e4, 0.85, 0.3, 60
+_FIRST_DISTRUST, _SLOW_TRUST, _FAST_TRUST, _PLENTY_OF_WITNESSES = 1e4, 0.85, 0.1, 60
 _OTHER_CLOCK_S = 10.0
 _FASTEST_RAD_S = 40.0  # Beyond the range of common gyroscopes.
 

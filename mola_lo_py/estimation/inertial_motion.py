@@ -5,7 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from mola_lo_py.estimation.state import ACCEL_BIAS, ATTITUDE, GRAVITY, GYRO_BIAS, POSITION, RATE, SIZE, VELOCITY, State
+from mola_lo_py.estimation.state import (
+    ACCEL_BIAS,
+    ATTITUDE,
+    CURL,
+    GRAVITY,
+    GYRO_BIAS,
+    POSITION,
+    RATE,
+    SIZE,
+    VELOCITY,
+    State,
+)
 from mola_lo_py.geometry import Array, lie
 from mola_lo_py.inertial import STANDARD_GRAVITY
 from mola_lo_py.inertial.integration import integrate, reading_at
@@ -13,6 +24,7 @@ from mola_lo_py.inertial.readings import Readings
 
 # Those of an ordinary MEMS part. What a worse one adds is measured from its samples and from its surprises.
 _FIRST_GYRO_BIAS, _FIRST_ACCEL_BIAS, _FIRST_GRAVITY = 0.02, 0.1, 3.0  # rad/s, m/s^2, m/s^2
+_FIRST_CURL = 1e-3  # m/s^2 per metre, or 6 degrees a kilometre.
 _LEAST_DENSITY = np.repeat((3e-3, 3e-4), 3)  # m/s^2 and rad/s, per root hertz
 _GYRO_BIAS_WALK, _ACCEL_BIAS_WALK = 1e-4, 5e-4  # per root second
 _SCALE_ERROR = 0.003  # Also stands for a mount that is slightly turned.
@@ -69,6 +81,7 @@ class InertialMotion:
         covariance[inertial, :] = covariance[:, inertial] = 0.0
         covariance[GYRO_BIAS, GYRO_BIAS] = _FIRST_GYRO_BIAS**2 * _I
         covariance[ACCEL_BIAS, ACCEL_BIAS] = _FIRST_ACCEL_BIAS**2 * _I
+        covariance[CURL, CURL] = _FIRST_CURL**2
         along = _FIRST_GRAVITY**2 / STANDARD_GRAVITY
         covariance[GRAVITY, GRAVITY] = _FIRST_GRAVITY**2 * _I + (along**2 - _FIRST_GRAVITY**2) * np.outer(
             up_map, up_map

@@ -10,10 +10,15 @@ from mola_lo_py.estimation.odom_frame import OdomFrame
 from mola_lo_py.estimation.tracker import Step
 from mola_lo_py.geometry import Array
 from mola_lo_py.inertial.up_sources import ExternalAttitude
-from mola_lo_py.inertial.vertical import Evidence, Vertical
+from mola_lo_py.inertial.vertical import Evidence, MapGravity, Vertical
 from mola_lo_py.registration.solver import Prior
 
 _IMU_WAIT_S = 0.5
+_FASTEST_RAD_S = 0.99 * math.radians(0.5)
+_TIME_CONSTANT_S = 1.0
+# Levelling bends the trajectory. It starts early for a map that is tilting, since that would go on, and only late for
+# the fixed tilt that the accelerometer's bias left at the capture.
+_START_FOR_DRIFT_RAD, _START_FOR_ANY_RAD = math.radians(0.3), math.radians(0.6)
 _NO_AXES = np.zeros((3, 0))
 
 
@@ -25,6 +30,8 @@ class Levelling:
         self._evidence: Evidence | None = None
         self._previous: Step | None = None
         self._first_ns: int | None = None
+        self._is_turning = False
+        self._gravity_when_level: MapGravity | None = None
 
     def prior(self, stamp_ns: int, T_predicted: Array) -> Prior | None:
         """The gravity prior for the scan that ends at this stamp."""
@@ -41,10 +48,22 @@ class Levelling:
             gravity = state.map_gravity() if step.used_imu else None
             self.vertical.update(state.T_map_lidar[:3, :3], self._evidence_at(state.stamp_ns), gravity, dt, metres)
             if self._frame.is_settled and self.vertical.up_map is not None:
-                self._frame.level(self.vertical.up_map, self.vertical.doubt_rad, state.T_map_lidar, dt)
+                self._level(self.vertical.up_map, state.T_map_lidar, dt)
         if not self._frame.is_settled and not self._awaits_capture((state.stamp_ns - self._first_ns) * 1e-9):
             self._frame.settle(self.vertical.up_map)
+            self._gravity_when_level = self.vertical.gravity
         self._previous = step
+
+    def _level(self, up_map: Array, T_map_lidar: Array, dt: float) -> None:
+        tilt, doubt = self._frame.tilt(up_map), self.vertical.doubt_rad
+        size = math.hypot(*tilt)
+        if self._is_turning:
+            self._is_turning, self._gravity_when_level = size > doubt / 2, self.vertical.gravity
+        elif size > _START_FOR_DRIFT_RAD + doubt:
+            drift = math.hypot(*self._frame.tilt(up_map - self.vertical.bias_shift(self._gravity_when_level)))
+            self._is_turning = drift > _START_FOR_DRIFT_RAD + doubt or size > _START_FOR_ANY_RAD + doubt
+        if self._is_turning:
+            self._frame.turn(tilt * min(dt / _TIME_CONSTANT_S, 1.0, dt * _FASTEST_RAD_S / size), T_map_lidar)
 
     def _evidence_at(self, stamp_ns: int) -> Evidence:
         if self._evidence is None or self._evidence.stamp_ns != stamp_ns:

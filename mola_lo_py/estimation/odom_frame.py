@@ -10,10 +10,6 @@ from mola_lo_py.estimation.state import POSE, TWIST
 from mola_lo_py.estimation.tracker import Step
 from mola_lo_py.geometry import Array, lie
 
-_FASTEST_LEVELLING_RAD_S = math.radians(0.5) * 0.99
-_LEVELLING_S = 3.0
-# Levelling bends the trajectory, so it leaves alone the tilt that an accelerometer's bias would explain.
-_START_LEVELLING_RAD, _STOP_LEVELLING_RAD = math.radians(0.4), math.radians(0.05)
 _FAILURE_M, _FAILURE_RAD = 0.1, math.radians(1.0)
 _Z = np.array((0.0, 0.0, 1.0))
 _PLANAR = np.array((1.0, 1.0, 0.0, 0.0, 0.0, 1.0))
@@ -29,7 +25,6 @@ class OdomFrame:
         self._T_odom_provisional = np.eye(4)
         self._planar = planar
         self._up_odom: Array | None = None
-        self._levelling = False
 
     def settle(self, up_map: Array | None) -> None:
         """Fix odom: level, with the first pose's position and heading. With no vertical it stays the first pose."""
@@ -43,21 +38,19 @@ class OdomFrame:
         self._T_odom_provisional[:3, :3] = np.cross(left, up), left, up
         self.T_odom_map, self._up_odom = self._T_odom_provisional @ self.T_odom_map, _Z
 
-    def level(self, up_map: Array, doubt_rad: float, T_map_lidar: Array, dt: float) -> None:
-        """Turn the map a little about the base's present position, towards the vertical."""
+    def tilt(self, up_map: Array) -> Array:
+        """The rotation vector, in odom, that would make it level."""
         up = self.T_odom_map[:3, :3] @ up_map
         if self._up_odom is None:
             self._up_odom = up  # The IMU came too late to make odom level, but can keep it from tilting further.
-        turn = lie.turn_between(up, self._up_odom)
-        tilt = math.hypot(*turn)
-        self._levelling = tilt > 2 * doubt_rad + (_STOP_LEVELLING_RAD if self._levelling else _START_LEVELLING_RAD)
-        if self._levelling:
-            correction, position = np.eye(4), (self.T_odom_map @ T_map_lidar @ self._T_lidar_base)[:3, 3]
-            correction[:3, :3] = lie.exp_rotation(
-                turn * min(dt / _LEVELLING_S, 1, dt * _FASTEST_LEVELLING_RAD_S / tilt)
-            )
-            correction[:3, 3] = position - correction[:3, :3] @ position
-            self.T_odom_map = lie.orthonormalized(correction @ self.T_odom_map)
+        return lie.turn_between(up, self._up_odom)
+
+    def turn(self, rotation: Array, T_map_lidar: Array) -> None:
+        """Turn the map about the base's present position, which therefore does not jump."""
+        correction, position = np.eye(4), (self.T_odom_map @ T_map_lidar @ self._T_lidar_base)[:3, 3]
+        correction[:3, :3] = lie.exp_rotation(rotation)
+        correction[:3, 3] = position - correction[:3, :3] @ position
+        self.T_odom_map = lie.orthonormalized(correction @ self.T_odom_map)
 
     def estimate(self, step: Step) -> Estimate:
         state = step.state

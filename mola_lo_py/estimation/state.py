@@ -13,9 +13,9 @@ from mola_lo_py.registration.system import UNKNOWNS
 
 # Blocks of the error state. The solver's unknowns come first; whatever follows is corrected through its correlation.
 POSITION, ATTITUDE, VELOCITY, RATE, GYRO_BIAS, ACCEL_BIAS, GRAVITY = (slice(i, i + 3) for i in range(0, 21, 3))
-POSE, TWIST, SOLVED, SIZE = slice(0, 6), slice(6, 12), slice(0, UNKNOWNS), 21
+POSE, TWIST, SOLVED, CURL, SIZE = slice(0, 6), slice(6, 12), slice(0, UNKNOWNS), 21, 22
 
-_MAP_GRAVITY_WALK = 1e-3  # m/s^2 per root metre
+_MAP_GRAVITY_WALK, _CURL_WALK = 1e-3, 2e-5  # m/s^2, and that per metre; per root metre
 _SURE_GRAVITY = 0.2  # m/s^2
 _GRAVITY_STRENGTH_SIGMA = 0.05  # m/s^2: latitude, and the accelerometer's scale.
 _ACCELERATION_DENSITY = 1.0  # m/s^2 per root hertz
@@ -33,6 +33,8 @@ class State:
     gyro_bias: Array = field(default_factory=lambda: np.zeros(3))
     accel_bias: Array = field(default_factory=lambda: np.zeros(3))
     gravity_map: Array = field(default_factory=lambda: np.zeros(3))
+    curl: float = 0.0
+    """The change of gravity per metre travelled. Beams whose elevations are all off bend the map into a bowl."""
 
     def prior(self) -> GaussianPrior:
         return GaussianPrior(self.T_map_lidar, np.linalg.inv(self.covariance[SOLVED, SOLVED]))
@@ -70,15 +72,21 @@ class State:
         strength = math.hypot(*self.gravity_map) + 1e-9
         up_map = -self.gravity_map / strength
         total, with_bias = self.covariance[GRAVITY, GRAVITY], self.covariance[GRAVITY, ACCEL_BIAS]
-        unexplained = total - with_bias @ np.linalg.solve(self.covariance[ACCEL_BIAS, ACCEL_BIAS], with_bias.T)
+        by_bias = with_bias @ np.linalg.inv(self.covariance[ACCEL_BIAS, ACCEL_BIAS])
+        unexplained = total - by_bias @ with_bias.T
         sigma, noise = (math.sqrt(max(P.trace() - up_map @ P @ up_map, 0.0) / 2) for P in (total, unexplained))
-        return MapGravity(up_map, sigma / strength, noise / strength)
+        return MapGravity(up_map, sigma / strength, noise / strength, self.accel_bias, -by_bias / strength)
 
-    def after_travel(self, metres: float) -> "State":
+    def after_travel(self, displacement_map: Array) -> "State":
         """The map tilts a little with every metre that it grows, and gravity in it with it."""
-        covariance = self.covariance.copy()
+        if not self.gravity_map.any():
+            return self
+        transition, metres = np.eye(SIZE), math.hypot(*displacement_map)
+        transition[GRAVITY, CURL] = displacement_map
+        covariance = lie.carried(transition, self.covariance)
         covariance[GRAVITY, GRAVITY] += _MAP_GRAVITY_WALK**2 * metres * np.eye(3)
-        return replace(self, covariance=covariance)
+        covariance[CURL, CURL] += _CURL_WALK**2 * metres
+        return replace(self, covariance=covariance, gravity_map=self.gravity_map + self.curl * displacement_map)
 
     def anchored(self, attitude_too: bool) -> "State":
         """Forget the error gathered along unobserved directions: the map, just extended from this pose, shares it."""
@@ -108,7 +116,7 @@ class State:
     def _changed(self, T_map_lidar: Array, change: Array, covariance: Array) -> "State":
         biases = self.gyro_bias + change[GYRO_BIAS], self.accel_bias + change[ACCEL_BIAS]
         twist, gravity_map = self.twist + change[TWIST], self.gravity_map + change[GRAVITY]
-        return State(self.stamp_ns, T_map_lidar, twist, covariance, *biases, gravity_map)
+        return State(self.stamp_ns, T_map_lidar, twist, covariance, *biases, gravity_map, self.curl + change[CURL])
 
 
 def first_state(stamp_ns: int) -> State:

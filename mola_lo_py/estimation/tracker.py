@@ -1,6 +1,5 @@
 """Following the lidar through its own map: starting, registering, coasting and starting again."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -54,7 +53,7 @@ class Tracker:
             self._state, self._registered_ns = first_state(sweep.end_ns), sweep.end_ns
         before, usable = self._state, len(sweep.cloud) >= LEAST_PAIRS
         is_lost = sweep.end_ns - self._registered_ns > _LOST_AFTER_NS
-        inertial = self._imu.motion(min(before.stamp_ns, sweep.start_ns), sweep.end_ns)
+        inertial = self._imu.motion(min(before.stamp_ns, (self._seed or sweep).start_ns), sweep.end_ns)
         if inertial and not is_lost:
             before = self._imu.ready(before, inertial)
             motion: MotionModel = inertial
@@ -125,7 +124,7 @@ class Tracker:
         if before.stamp_ns == self._registered_ns:
             self._imu.judge(before, state)
         self.map.insert(alignment.cloud, state.T_map_lidar, sweep.voxel_size)
-        self._state = state.after_travel(math.dist(before.T_map_lidar[:3, 3], state.T_map_lidar[:3, 3]))
+        self._state = state.after_travel(state.T_map_lidar[:3, 3] - before.T_map_lidar[:3, 3])
         self._registered_ns = sweep.end_ns
         step = Step(state, "ok", used_imu, alignment)
         if alignment.fit.unobserved.size:

@@ -14,8 +14,8 @@ from mola_lo_py.inertial.up_sources import Up
 Source = Literal["map_gravity", "accelerometer", "odometry_attitude"]
 
 _CONVERGED_RAD = math.radians(1.0)
-_STEADY_RAD = math.radians(0.05)  # Capturing sooner would leave a tilt to be levelled out of the trajectory later.
-_MAP_TILT_RAD2_PER_M = math.radians(0.05) ** 2
+_STEADY_RAD = math.radians(0.1)  # Capturing sooner would leave a tilt to be levelled out of the trajectory later.
+_MAP_TILT_RAD2_PER_M = math.radians(0.1) ** 2
 _ERROR_LASTS_S = 3.0  # Acceleration misleads the same way for seconds, so successive scans add little news.
 
 
@@ -27,6 +27,9 @@ class MapGravity:
     sigma_rad: float
     noise_rad: float
     """The part of sigma that the accelerometer's bias does not explain. Any other vertical shares the rest."""
+    accel_bias: Array
+    up_by_bias: Array
+    """(3, 3) how `up_map` would change if the bias turned out to be another."""
 
 
 @dataclass(frozen=True)
@@ -46,24 +49,32 @@ class Vertical:
         """A tilt under about this size may be noise."""
         self._variance = 0.0
         self._from_attitude = config.odometry_attitude.enabled
-        self._gravity: MapGravity | None = None
+        self.gravity: MapGravity | None = None
+        """The filter's, while it is converged."""
         self._waiting_since_ns: int | None = None
         self._capture: dict[str, Any] | None = None
         self._sigma_rad: float | None = None
 
     @property
     def needs_accelerometer(self) -> bool:
-        return self.up_map is None or not (self._from_attitude or self._gravity)
+        return self.up_map is None or not (self._from_attitude or self.gravity)
 
     @property
     def is_waiting(self) -> bool:
         return self.up_map is None and self._waiting_since_ns is not None
 
+    def bias_shift(self, since: MapGravity | None) -> Array:
+        """How much of the change of `up_map` since then came from learning the bias, not from the map tilting."""
+        if not (since and self.gravity):
+            return np.zeros(3)
+        shift: Array = since.up_by_bias @ (self.gravity.accel_bias - since.accel_bias)
+        return shift
+
     def diagnostics(self) -> dict[str, Any]:
         return {
             "capture": self._capture,
             "sigma_deg": None if self._sigma_rad is None else math.degrees(self._sigma_rad),
-            "map_gravity_converged": self._gravity is not None,
+            "map_gravity_converged": self.gravity is not None,
         }
 
     def prior(self, evidence: Evidence, T_predicted: Array, blind_axes: Array) -> Rank2Prior | DiagonalPrior | None:
@@ -71,7 +82,7 @@ class Vertical:
         up = self._up(evidence)
         if self.up_map is None or up is None:
             return None
-        if self._gravity is None:
+        if self.gravity is None:
             self._sigma_rad = up.sigma_rad
             if self._config.use_rank2_prior:
                 return Rank2Prior(up.up_body, self.up_map, up.sigma_rad)
@@ -79,7 +90,7 @@ class Vertical:
         # The filter has the accelerometer already. Counting it twice is worth it only where the lidar says nothing.
         if not blind_axes.size:
             return None
-        self._sigma_rad = math.hypot(up.sigma_rad, self._gravity.sigma_rad)
+        self._sigma_rad = math.hypot(up.sigma_rad, self.gravity.sigma_rad)
         return Rank2Prior(up.up_body, self.up_map, self._sigma_rad, blind_axes)
 
     def update(
@@ -91,14 +102,14 @@ class Vertical:
             self._try_capture(R_map_body, evidence, gravity)
             return
         self._variance += _MAP_TILT_RAD2_PER_M * metres
-        self._gravity = gravity if gravity and gravity.sigma_rad < _CONVERGED_RAD else None
-        if self._gravity:
-            self._follow(self._gravity)
+        self.gravity = gravity if gravity and gravity.sigma_rad < _CONVERGED_RAD else None
+        if self.gravity:
+            self._follow(self.gravity)
         elif (up := self._up(evidence)) and dt > 0:
             gain = self._variance / (self._variance + up.sigma_rad**2 * max(_ERROR_LASTS_S / dt, 1.0))
             blend = self.up_map + gain * (R_map_body @ up.up_body - self.up_map)
             self.up_map, self._variance = blend / np.linalg.norm(blend), (1 - gain) * self._variance
-            self.doubt_rad = math.sqrt(self._variance) / 4
+            self.doubt_rad = math.sqrt(self._variance) / 2
         else:
             self.doubt_rad = math.inf
 
@@ -122,7 +133,7 @@ class Vertical:
         self._from_attitude = source == "odometry_attitude"
         up = self._up(evidence)
         if source == "map_gravity" and gravity:
-            self._gravity = gravity
+            self.gravity = gravity
             self._follow(gravity)
         elif up:
             self.up_map, self._sigma_rad = R_map_body @ up.up_body, up.sigma_rad
