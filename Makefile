@@ -12,10 +12,13 @@ HAS_RCLPY_WHEEL = from packaging.tags import sys_tags; \
 	wheels = {f"cp3{minor}-cp3{minor}-manylinux_2_28_x86_64" for minor in range(10, 15)}; \
 	raise SystemExit(wheels.isdisjoint(map(str, sys_tags())))
 
-.PHONY: demo test lint test-library test-node benchmark clean
+.PHONY: demo demo-live test lint test-library test-node benchmark clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/mola-lo demo
+
+demo-live: .venv-ros/ready
+	test/on-loopback .venv-ros/bin/python -m benchmarks.live $(ARGS)
 
 test: lint test-library test-node
 

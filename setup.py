@@ -7,6 +7,7 @@ from setuptools import find_packages, setup
 
 NAME = "mola_lo_py"
 MANIFEST = ElementTree.parse("package.xml")
+ROS_INTERFACES = ["sensor-msgs", "nav-msgs", "diagnostic-msgs", "std-srvs"]
 TEST_TOOLS = ["pytest", "hypothesis"]
 
 
@@ -28,7 +29,7 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         shared("launch", "*.launch.py"),
-        shared("config", "*.yaml"),
+        shared("config", "*.*"),
     ],
     # The floors admit what ROS 2 Humble comes with, so that pip leaves its NumPy alone.
     install_requires=[
@@ -43,7 +44,7 @@ setup(
         "backports.zstd; python_version < '3.14'",
     ],
     extras_require={
-        "ros": ["ros-rclpy[fastrtps]~=9.1.2", "ros-sensor-msgs~=5.5.1", "ros-nav-msgs~=5.5.1"],
+        "ros": ["ros-rclpy[fastrtps]~=9.1.2", *(f"ros-{name}~=5.5.1" for name in ROS_INTERFACES)],
         "test": TEST_TOOLS,  # colcon picks its test runner from this one
         # Pinned, because a checker's new release finds new faults in unchanged code.
         "dev": [*TEST_TOOLS, "ruff~=0.17.8", "mypy~=2.5.0", "import-linter~=2.18.0", "types-PyYAML", "types-tqdm"],
@@ -53,6 +54,7 @@ setup(
         "console_scripts": [
             f"mola-lo = {NAME}.cli.main:main",
             f"lidar_odometry = {NAME}.ros.main:main",
+            f"play_bag = {NAME}.ros.player:main",
         ],
     },
     zip_safe=False,

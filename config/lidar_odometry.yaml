@@ -7,9 +7,9 @@
     odom_frame: odom
     # Whether the node broadcasts odom_frame -> base_frame.
     publish_tf: true
-    # The cloud topic to read from a bag. auto: the only one there is.
+    # The cloud topic. auto: on the node `points` if published; else the only one.
     lidar_topic: auto
-    # The IMU topic to read from a bag. auto: the only one there is.
+    # The IMU topic. auto: on the node `imu` if published; else the only one.
     imu_topic: auto
     # Whether IMU data is used when there is any.
     use_imu: true
@@ -21,6 +21,24 @@
     max_range: 300.0
     # For floor robots: report x, y and yaw only, with height, roll and pitch at zero.
     planar: false
+
+    mounts:
+      # The lidar in base_frame, in metres and degrees, as text: "0.2 0 0.5 0 0 90". auto: from TF.
+      lidar_xyz_rpy_deg: auto
+      # The IMU in the frame whose pose is estimated, likewise. auto: from TF.
+      imu_xyz_rpy_deg: auto
+
+    node:
+      # Broadcast base_frame -> odom_frame, as when base_frame has a parent already.
+      invert_tf: false
+      # Predict to every IMU sample, on ~/odom_imu_rate and on TF.
+      imu_rate_output: false
+      # If the lidar counts time from its power-on while ROS is on the wall clock, stamp outputs on the latter.
+      shift_uptime_stamps: true
+      # Scans that may wait for a busy node. Then the oldest goes.
+      queued_scans: 5
+      # The most poses in ~/path, which are at least 10 cm apart.
+      path_poses: 1000
 
     registration:
       # How the odometry pairs a scan with its map: gicp, vgicp or ndt_blend.

@@ -2,39 +2,44 @@
 
 from pathlib import Path
 
+from ament_index_python import get_package_share_path
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
+from mola_lo_py.ros.transport import large_cloud_environment
 
+ARGUMENTS = {
+    "points": ("points", "The PointCloud2 topic. If nobody publishes on the default, the only one there is."),
+    "imu": ("imu", "The Imu topic, likewise."),
+    "params_file": ("", "A ROS parameter file of settings."),
+    "namespace": ("", "The namespace of the node and its topics."),
+    "rviz": ("false", "Whether RViz is started, with a ready view."),
+}
 # These become parameters only when given, so that they do not undo the parameter file.
 PARAMETERS = {
     "base_frame": (str, "The frame whose pose is estimated; base_link unless set."),
     "odom_frame": (str, "The fixed frame; odom unless set."),
     "publish_tf": (bool, "Whether odom_frame -> base_frame is broadcast; true unless set."),
+    "use_imu": (bool, "Whether an IMU is used if there is one; true unless set."),
     "use_sim_time": (bool, "Whether the node's clock follows /clock; false unless set."),
 }
 
 
 def generate_launch_description():
-    return LaunchDescription(
-        [
-            DeclareLaunchArgument("points", default_value="points", description="The PointCloud2 topic."),
-            DeclareLaunchArgument("imu", default_value="imu", description="The Imu topic."),
-            DeclareLaunchArgument("params_file", default_value="", description="A ROS parameter file of settings."),
-            *(
-                DeclareLaunchArgument(name, default_value="", description=text)
-                for name, (_, text) in PARAMETERS.items()
-            ),
-            OpaqueFunction(function=odometry_node),
-        ]
-    )
+    arguments = ARGUMENTS | {name: ("", text) for name, (_, text) in PARAMETERS.items()}
+    declared = [
+        DeclareLaunchArgument(name, default_value=default, description=text)
+        for name, (default, text) in arguments.items()
+    ]
+    return LaunchDescription([*declared, OpaqueFunction(function=nodes)])
 
 
-def odometry_node(context):
-    given = context.launch_configurations
+def nodes(context):
+    given, config = context.launch_configurations, get_package_share_path("mola_lo_py") / "config"
     overrides = {
         name: ParameterValue(LaunchConfiguration(name), value_type=kind)
         for name, (kind, _) in PARAMETERS.items()
@@ -44,12 +49,22 @@ def odometry_node(context):
     if not all(file.is_file() for file in files):
         # launch_ros would only warn, and run on the defaults.
         raise FileNotFoundError(f"params_file {given['params_file']!r} is not a file")
-    node = Node(
+    odometry = Node(
         package="mola_lo_py",
         executable="lidar_odometry",
         name="lidar_odometry",
+        namespace=given["namespace"] or None,
         parameters=[*files, overrides],
         remappings=[("points", given["points"]), ("imu", given["imu"])],
+        additional_env=large_cloud_environment(config / "fastdds.xml"),
         output="screen",
     )
-    return [node]
+    rviz = Node(
+        package="rviz2",
+        executable="rviz2",
+        namespace=given["namespace"] or None,
+        arguments=["-d", str(config / "lidar_odometry.rviz"), "-f", given["odom_frame"] or "odom"],
+        parameters=[{"use_sim_time": overrides.get("use_sim_time", False)}],
+        condition=IfCondition(given["rviz"]),
+    )
+    return [odometry, rviz]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mola_lo_py.errors import InputError
+from mola_lo_py.node_config import MountsConfig, NodeConfig
 from mola_lo_py.schema import Auto, Section, setting
 
 Method = Literal["gicp", "vgicp", "ndt_blend"]
@@ -31,7 +32,9 @@ class NdtBlendConfig(Section):
 class PairConfig(Section):
     """`register` alone reads these. The odometry sizes everything by the scene."""
 
-    downsampling: float = setting(0.1, "register: keep one point per voxel of this size, in metres. 0: keep all.")
+    downsampling: float | Auto = setting(
+        "auto", "register: keep one point per voxel of this size, in metres. auto: 0.25, less in a small scene. 0: all."
+    )
     neighbors: int = setting(20, "register: points in a point's covariance, itself included.", least=3, most=1000)
     voxel_size: float = setting(1.0, "register: the cell size of VGICP and NDT-blend, in metres.", least=1e-3)
     max_distance: float = setting(1.0, "register: GICP pairs no points farther apart, in metres.", least=1e-3)
@@ -96,13 +99,15 @@ class Config(Section):
     base_frame: str = setting("base_link", "The frame whose pose is estimated.")
     odom_frame: str = setting("odom", "The name of the fixed frame that the node publishes in.")
     publish_tf: bool = setting(True, "Whether the node broadcasts odom_frame -> base_frame.")
-    lidar_topic: str = setting("auto", "The cloud topic to read from a bag. auto: the only one there is.")
-    imu_topic: str = setting("auto", "The IMU topic to read from a bag. auto: the only one there is.")
+    lidar_topic: str = setting("auto", "The cloud topic. auto: on the node `points` if published; else the only one.")
+    imu_topic: str = setting("auto", "The IMU topic. auto: on the node `imu` if published; else the only one.")
     use_imu: bool = setting(True, "Whether IMU data is used when there is any.")
     threads: int | Auto = setting("auto", "Threads for registration. auto: two, or one on a single core.", least=1)
     min_range: float = setting(0.3, "Points nearer to the lidar are dropped, in metres.", least=1e-3)
     max_range: float = setting(300.0, "Points farther from the lidar are dropped, in metres.", least=0.1, most=1e4)
     planar: bool = setting(False, "For floor robots: report x, y and yaw only, with height, roll and pitch at zero.")
+    mounts: MountsConfig = field(default_factory=MountsConfig)
+    node: NodeConfig = field(default_factory=NodeConfig)
     registration: RegistrationConfig = field(default_factory=RegistrationConfig)
     imu: ImuConfig = field(default_factory=ImuConfig)
     imu_gravity_correction: GravityCorrectionConfig = field(default_factory=GravityCorrectionConfig)

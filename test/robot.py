@@ -10,9 +10,12 @@ import time
 from contextlib import contextmanager, suppress
 
 import numpy as np
+import pytest
 import rclpy
+from ament_index_python import get_packages_with_prefixes
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Vector3
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import Quaternion, Transform, TransformStamped, Vector3
 from nav_msgs.msg import Odometry
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -24,13 +27,18 @@ from mola_lo_py import Config, LidarOdometry
 
 NODE = (sys.executable, "-m", "mola_lo_py.ros", "--ros-args")
 NO_TF = ("-p", "base_frame:=lidar", "-p", "publish_tf:=false")
+UNHURRIED = ("-p", "node.queued_scans:=100")  # So that a busy machine drops nothing.
 PATIENCE_S = 120  # Only a failing test waits this long. It covers compiling on a busy machine.
 
 _domains = itertools.count(os.getpid())
 
 
-@contextmanager
-def robot_in_own_domain(folder, monkeypatch):
+def needs_colcon_build():
+    if "mola_lo_py" not in get_packages_with_prefixes():
+        pytest.skip("needs `colcon build` and its install/setup.bash", allow_module_level=True)
+
+
+def enter_own_domain(folder, monkeypatch):
     monkeypatch.setenv("ROS_DOMAIN_ID", str(1 + next(_domains) % 100))
     monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
     if os.environ.get("ROS_DISTRO") == "humble":
@@ -39,6 +47,11 @@ def robot_in_own_domain(folder, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("ROS_LOG_DIR", str(folder))
     monkeypatch.setenv("AMENT_PREFIX_PATH", os.environ.get("AMENT_PREFIX_PATH", sys.prefix))
+
+
+@contextmanager
+def robot_in_own_domain(folder, monkeypatch):
+    enter_own_domain(folder, monkeypatch)
     robot = Robot(folder)
     try:
         yield robot
@@ -55,10 +68,16 @@ class Robot:
         self.node = rclpy.create_node("robot", context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
-        self.odometry = []
-        self.node.create_subscription(Odometry, "/lidar_odometry/odom", self.odometry.append, 100)
+        self.odometry = self.listen(Odometry, "/lidar_odometry/odom")
+        self._diagnostics = self.listen(DiagnosticArray, "/diagnostics")
 
-    def start(self, *arguments, command=NODE):
+    def listen(self, message_type, topic):
+        """A list that fills while the robot waits."""
+        messages = []
+        self.node.create_subscription(message_type, topic, messages.append, 1000)
+        return messages
+
+    def start(self, *arguments, command=(*NODE, *UNHURRIED)):
         with (self.folder / "output").open("w") as output:
             self.process = subprocess.Popen(
                 [*command, *arguments], cwd=self.folder, stdout=output, stderr=output, start_new_session=True
@@ -66,35 +85,50 @@ class Robot:
 
     @property
     def output(self):
-        return (self.folder / "output").read_text()
+        return (self.folder / "output").read_text() if self.process else ""
 
     def wait_until(self, condition):
         deadline = time.monotonic() + PATIENCE_S
         while not condition():
-            assert self.process.poll() is None and time.monotonic() < deadline, self.output
+            assert (self.process is None or self.process.poll() is None) and time.monotonic() < deadline, self.output
             self._executor.spin_once(timeout_sec=0.01)
 
     def wait_for_output(self, text):
         self.wait_until(lambda: text in self.output)
 
+    def wait_for_diagnostic(self, subject, condition):
+        """The first report on `subject` that meets the condition: its values, with `level` and `message`."""
+
+        def matching():
+            statuses = [each for array in self._diagnostics for each in array.status if each.name.endswith(subject)]
+            reports = [
+                {"level": each.level, "message": each.message} | {pair.key: pair.value for pair in each.values}
+                for each in statuses
+            ]
+            return next(filter(condition, reports), None)
+
+        self.wait_until(matching)
+        return matching()
+
     def connect(self, message_type, topic, reliability=ReliabilityPolicy.RELIABLE):
         """A publisher that the node hears."""
-        self.wait_for_output("Ready")
+        if self.process:
+            self.wait_for_output("Ready")
         publisher = self.node.create_publisher(message_type, topic, QoSProfile(depth=1000, reliability=reliability))
         self.wait_until(
             lambda: publisher.get_subscription_count() and self.node.count_publishers("/lidar_odometry/odom")
         )
         return publisher
 
-    def play(self, messages, expected, points, imu=None):
-        """Publish at the lidar's rate or, on a busy machine, as slowly as the node's queues need."""
+    def play(self, messages, expected, points, imu=None, period_s=0.03):
+        """Publish a cloud every `period_s` or, on a busy machine, as slowly as the node's queues need."""
         for message in messages:
             if isinstance(message, Imu):
                 imu.publish(message)
                 continue
             points.publish(message)
-            time.sleep(0.1)
-            due_ns = stamp_ns(message) - (2 * 10**8 if imu else 10**9)
+            time.sleep(period_s)
+            due_ns = stamp_ns(message) - (4 * 10**8 if imu else 10**9)
             self.wait_for_odometry(sum(estimate.stamp_ns < due_ns for estimate in expected))
         self.wait_for_odometry(len(expected))
 
@@ -158,6 +192,20 @@ def vector(values):
     return Vector3(**dict(zip("xyz", values.tolist(), strict=True)))
 
 
+def link(parent, child, T_parent_child):
+    x, y, z, w = Rotation.from_matrix(T_parent_child[:3, :3]).as_quat().tolist()
+    transform = Transform(translation=vector(T_parent_child[:3, 3]), rotation=Quaternion(x=x, y=y, z=z, w=w))
+    return TransformStamped(header=Header(frame_id=parent), child_frame_id=child, transform=transform)
+
+
+def mount_parameters(simulation):
+    def text(pose):
+        return " ".join(map(str, [*pose[:3, 3], *Rotation.from_matrix(pose[:3, :3]).as_euler("xyz", degrees=True)]))
+
+    mounts = {"lidar": simulation.T_base_lidar, "imu": simulation.T_base_imu}
+    return [word for name, pose in mounts.items() for word in ("-p", f"mounts.{name}_xyz_rpy_deg:={text(pose)}")]
+
+
 def library_estimates(measurements, config=None, **mounts):
     """What the node must publish, with no message and no pipeline in between."""
     odometry, estimates = LidarOdometry(config or Config(), **mounts), []
@@ -176,13 +224,17 @@ def matrix(position, orientation):
     return pose
 
 
+def pose_of(odometry):
+    return matrix(odometry.pose.pose.position, odometry.pose.pose.orientation)
+
+
 def assert_published(messages, estimates, frames=("odom", "lidar")):
     assert len(estimates) >= 5
     np.testing.assert_equal([stamp_ns(message) for message in messages], [estimate.stamp_ns for estimate in estimates])
     for message, estimate in zip(messages, estimates, strict=True):
         assert (message.header.frame_id, message.child_frame_id) == frames
-        pose, v, w = message.pose.pose, message.twist.twist.linear, message.twist.twist.angular
-        np.testing.assert_allclose(matrix(pose.position, pose.orientation), estimate.pose, atol=1e-6)
+        v, w = message.twist.twist.linear, message.twist.twist.angular
+        np.testing.assert_allclose(pose_of(message), estimate.pose, atol=1e-6)
         np.testing.assert_allclose([v.x, v.y, v.z, w.x, w.y, w.z], estimate.twist, atol=1e-5)
         for sent, wanted in ((message.pose, estimate.covariance), (message.twist, estimate.twist_covariance)):
             np.testing.assert_allclose(sent.covariance.reshape(6, 6), wanted, atol=1e-4 * wanted.max())

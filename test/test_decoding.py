@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mola_lo_py import InputError
+from mola_lo_py.notices import Notices
 from mola_lo_py.sensors.decoding import decode_cloud, decode_imu
-from mola_lo_py.sensors.notices import Notices
 
 POINTS = np.random.default_rng(0).normal(0, 10, (64, 3)).astype(np.float32)
 SWEEP_S = np.random.default_rng(1).permutation(np.linspace(0, 0.1, 64))
@@ -18,7 +18,7 @@ EPOCH_S = EPOCH_NS / 1e9
 
 
 def decode(message):
-    return decode_cloud(message, Notices())
+    return decode_cloud(message, Notices(logging.getLogger(__name__)))
 
 
 def timed(values, kind="<f8", stamp_ns=EPOCH_NS, points=POINTS):
@@ -114,7 +114,7 @@ def test_times_that_say_nothing_are_not_used(values):
 
 def test_a_missing_time_field_is_said_once(caplog):
     caplog.set_level(logging.INFO)
-    notices = Notices()
+    notices = Notices(logging.getLogger(__name__))
     for _ in range(3):
         decode_cloud(cloud(POINTS), notices)
     assert caplog.text.count("not deskewed") == 1

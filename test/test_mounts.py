@@ -1,7 +1,10 @@
 import numpy as np
+import pytest
 from bag_builder import pose, transform
 
-from mola_lo_py.sensors.mounts import TransformTree, find_mounts
+from mola_lo_py import InputError
+from mola_lo_py.node_config import MountsConfig
+from mola_lo_py.sensors.mounts import GivenMounts, TransformTree, find_mounts
 
 A, B, C = pose([1, 2, 3], [0.1, 0.2, 0.3]), pose([0, 1, 0], [1, 0, 0]), pose([0.5, 0, 0], [0, 0, 2])
 
@@ -37,6 +40,23 @@ def test_an_imu_in_the_lidars_frame_shares_its_mount():
 def test_an_imu_of_unknown_mount_is_left_out(caplog):
     assert find_mounts(tree_of(("base_link", "lidar", A)), "base_link", "lidar", "imu").T_base_imu is None
     assert "without the IMU" in caplog.text
+
+
+@pytest.mark.parametrize("text", ["1 2 3 90 0 90", "1,2,3,90,0,90", "[1, 2, 3.0, 90, 0, 9e1]"])
+def test_a_given_lidar_mount_overrules_tf_and_carries_the_lidars_imu(text):
+    T_base_lidar = [[0, 0, 1, 1], [1, 0, 0, 2], [0, 1, 0, 3], [0, 0, 0, 1]]  # Roll first, then yaw, about fixed axes.
+    given = GivenMounts.parse(MountsConfig(lidar_xyz_rpy_deg=text))
+    mounts = find_mounts(tree_of(("lidar", "imu", B)), "base_link", "lidar", "imu", given)
+    assert mounts.pose_frame == "base_link"
+    np.testing.assert_allclose(mounts.T_base_imu, T_base_lidar @ B, atol=1e-12)
+    mounts = find_mounts(tree_of(("base_link", "lidar", A)), "base_link", "lidar", "lidar", given)
+    np.testing.assert_allclose([mounts.T_base_lidar, mounts.T_base_imu], [T_base_lidar] * 2, atol=1e-12)
+
+
+@pytest.mark.parametrize("text", ["", "1 2 3", "0,5 0 0 0 0", "0 0 0 0 0 nan", "0 0 0 0 0 0 1", "a b c d e f"])
+def test_a_mount_that_is_not_six_numbers_is_refused(text):
+    with pytest.raises(InputError, match=r"mounts\.imu_xyz_rpy_deg"):
+        GivenMounts.parse(MountsConfig(imu_xyz_rpy_deg=text))
 
 
 def test_loops_and_invalid_transforms_do_no_harm(caplog):

@@ -2,6 +2,7 @@
 
 import importlib.util
 import itertools
+import sys
 
 import pytest
 
@@ -10,12 +11,26 @@ pytest.importorskip("rclpy", reason="needs rclpy: source ROS 2, or run `make tes
 from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import ReliabilityPolicy
-from robot import NO_TF, PATIENCE_S, assert_published, library_estimates, message_of, robot_in_own_domain
+from robot import NO_TF, PATIENCE_S, UNHURRIED, assert_published, library_estimates, message_of, robot_in_own_domain
 from sensor_msgs.msg import Imu, PointCloud2
 
 from mola_lo_py import Config
 from mola_lo_py.files.kitti import open_kitti
 from mola_lo_py.simulation import Scenario, Simulation
+
+# Numba adds an overload both when it compiles and when it loads from its cache.
+WATCHED_NODE = """
+import sys
+from numba.core.dispatcher import Dispatcher
+from mola_lo_py.ros.main import main
+
+def add_overload(self, result, add=Dispatcher.add_overload):
+    print("Numba is at work:", self, file=sys.stderr, flush=True)
+    add(self, result)
+
+Dispatcher.add_overload = add_overload
+sys.exit(main())
+"""
 
 
 @pytest.fixture
@@ -41,7 +56,7 @@ def test_large_real_scans_all_arrive_and_give_the_librarys_result(kitti_dir, rob
 
 
 def test_scans_and_imu_give_the_librarys_result_and_sigint_exits_with_zero(robot):
-    robot.start(*NO_TF)
+    robot.start(*NO_TF, *UNHURRIED, command=(sys.executable, "-c", WATCHED_NODE, "--ros-args"))
     together = {"lidar_xyz": (0, 0, 0.5), "imu_xyz": (0, 0, 0.5), "imu_rpy_deg": (0, 0, 0)}
     simulation = Simulation(Scenario("warehouse", lidar="spin16", columns=512, duration_s=4, rest_s=1, **together))
     measurements = list(simulation.measurements())
@@ -50,14 +65,16 @@ def test_scans_and_imu_give_the_librarys_result_and_sigint_exits_with_zero(robot
     robot.play(map(message_of, measurements), expected, points, imu)
     assert robot.interrupt() == 0
     assert_published(robot.odometry, expected)
-    assert "WARN" not in robot.output.partition("Ready")[2]  # Compiling is a warning too.
+    before, _, after = robot.output.partition("Ready")
+    assert "Numba is at work" in before
+    assert "Numba is at work" not in after and "WARN" not in after
     assert "Traceback" not in robot.output
 
 
 def test_a_best_effort_publisher_is_heard_and_a_reliable_one_after_it_is_matched_again(robot, scans):
     robot.start(*NO_TF, "-p", "use_imu:=false", "-p", "use_sim_time:=true")
     points = robot.connect(PointCloud2, "points", ReliabilityPolicy.BEST_EFFORT)
-    robot.play(map(message_of, scans), [], points)
+    robot.play(map(message_of, scans), [], points, period_s=0.1)
     robot.wait_for_odometry(5)
     robot.node.destroy_publisher(points)
 
@@ -85,6 +102,7 @@ def test_malformed_and_repeated_messages_and_another_lidars_are_skipped(robot, s
     robot.play([PointCloud2(), *messages], expected, robot.connect(PointCloud2, "/front/cloud"))
     assert_published(robot.odometry, expected)
     assert "malformed" in robot.output and "rear_lidar" in robot.output
+    robot.wait_for_diagnostic("input", lambda r: (r["malformed_messages"], r["foreign_frame_messages"]) == ("4", "1"))
 
 
 def test_an_imu_that_starts_late_in_an_unknown_frame_is_named_and_left_out(robot, scans):
@@ -138,6 +156,7 @@ def test_a_parameter_file_takes_effect_and_every_setting_is_declared(robot, scan
         (["-p", "lidar_topic:=my cloud"], "my cloud"),
         (["--params-file", "absent.yaml"], "absent.yaml"),
         (["-p", "odom_frame:=lidar"], "two different frames"),
+        (["-p", "mounts.lidar_xyz_rpy_deg:=0,5 0 0 0 0"], "x y z roll pitch yaw"),
         (["threads:=1"], "needs -p"),
         (["--", "-p", "threads:=1"], "after --ros-args"),
     ],

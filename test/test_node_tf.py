@@ -5,13 +5,13 @@ import pytest
 pytest.importorskip("tf2_ros", reason="needs tf2_ros, which rclpy's wheels lack: source ROS 2")
 
 import numpy as np
-from geometry_msgs.msg import Quaternion, Transform, TransformStamped
-from robot import assert_published, library_estimates, matrix, message_of, robot_in_own_domain, vector
-from scipy.spatial.transform import Rotation
+from diagnostic_msgs.msg import DiagnosticStatus
+from robot import assert_published, library_estimates, link, matrix, message_of, pose_of, robot_in_own_domain
+from scipy.spatial import cKDTree
 from sensor_msgs.msg import Imu, PointCloud2
-from std_msgs.msg import Header
+from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
-from tf2_ros import StaticTransformBroadcaster
+from tf2_ros import StaticTransformBroadcaster, TransformBroadcaster
 
 from mola_lo_py.simulation import Scenario, Simulation
 
@@ -37,12 +37,7 @@ def scans(simulation):
 
 def announce(robot, *links):
     """Static transforms, each as (parent, child, T_parent_child)."""
-    transforms = []
-    for parent, child, pose in links:
-        x, y, z, w = Rotation.from_matrix(pose[:3, :3]).as_quat().tolist()
-        transform = Transform(translation=vector(pose[:3, 3]), rotation=Quaternion(x=x, y=y, z=z, w=w))
-        transforms.append(TransformStamped(header=Header(frame_id=parent), child_frame_id=child, transform=transform))
-    StaticTransformBroadcaster(robot.node).sendTransform(transforms)
+    StaticTransformBroadcaster(robot.node).sendTransform([link(*each) for each in links])
 
 
 def assert_broadcast(robot):
@@ -98,3 +93,69 @@ def test_nothing_is_broadcast_when_turned_off_or_to_a_frame_with_a_parent(robot,
     assert robot.odometry[-1].child_frame_id == "base_link"
     assert not robot.transforms
     assert ("already has the parent 'base_footprint'" in robot.output) == already_has_a_parent
+
+
+def test_a_parent_that_appears_later_stops_the_broadcast_until_a_reset(robot, scans):
+    robot.start("-p", "use_imu:=false")
+    announce(robot, ("base_link", "lidar", np.eye(4)))
+    points, wheels = robot.connect(PointCloud2, "points"), TransformBroadcaster(robot.node)
+    robot.wait_until(lambda: wheels.pub_tf.get_subscription_count() == 2)
+    robot.play(map(message_of, scans[:5]), library_estimates(scans[:5]), points)
+    assert_broadcast(robot)
+
+    wheels.sendTransform(link("odom", "base_link", np.eye(4)))  # The very names that the node uses.
+    robot.wait_until(lambda: len(robot.transforms) == 6)
+    robot.play(map(message_of, scans[5:10]), library_estimates(scans[:10]), points)
+    report = robot.wait_for_diagnostic("frames", lambda report: report["level"] == DiagnosticStatus.WARN)
+    assert "'base_link' already has the parent 'odom'" in report["message"]
+    assert len(robot.transforms) <= 7  # One scan may have overtaken the news.
+
+    robot.call(Trigger, "reset")
+    robot.play(map(message_of, scans[10:]), [], points)
+    robot.wait_until(lambda: len(robot.transforms) >= 11)
+
+
+@pytest.mark.parametrize("odom_frame", ["lidar_odom", "odom"])
+def test_the_inverted_transform_hangs_below_the_base_unless_it_closes_a_loop(robot, scans, odom_frame):
+    robot.start("-p", "node.invert_tf:=true", "-p", f"odom_frame:={odom_frame}")
+    announce(robot, ("odom", "base_link", np.eye(4)), ("base_link", "lidar", np.eye(4)))
+    robot.play(map(message_of, scans), library_estimates(scans), robot.connect(PointCloud2, "points"))
+    if odom_frame == "odom":
+        assert "close a loop" in robot.output and not robot.transforms
+        return
+    robot.wait_until(lambda: len(robot.transforms) == len(robot.odometry))
+    last = robot.transforms[-1]
+    assert (last.header.frame_id, last.child_frame_id) == ("base_link", "lidar_odom")
+    T_base_odom = matrix(last.transform.translation, last.transform.rotation)
+    np.testing.assert_allclose(T_base_odom @ pose_of(robot.odometry[-1]), np.eye(4), atol=1e-9)
+
+
+def test_an_imu_that_starts_late_is_used_once_its_mount_is_known(robot, simulation):
+    robot.start()
+    announce(robot, ("base_link", "lidar", simulation.T_base_lidar), ("base_link", "imu", simulation.T_base_imu))
+    points, imu = robot.connect(PointCloud2, "points"), robot.connect(Imu, "imu")
+    early = [simulation.scan(index) for index in range(10)]
+    robot.play(map(message_of, early), library_estimates(early), points)
+    later = [each for each in simulation.measurements() if each.stamp_ns >= simulation.start_ns + 10**9]
+    expected = library_estimates([*early, *later], T_base_lidar=simulation.T_base_lidar)
+    robot.play((message_of(each, imu_frame="imu") for each in later), expected, points, imu)
+    robot.wait_for_diagnostic("estimate", lambda report: report["gravity_sigma_deg"] != "unknown")
+    truth = np.linalg.inv(simulation.T_world_base(early[0].end_ns)) @ simulation.T_world_base(expected[-1].stamp_ns)
+    np.testing.assert_allclose(pose_of(robot.odometry[-1]), truth, atol=0.05)
+    assert "disagrees" not in robot.output
+
+
+def test_the_scan_and_the_map_are_in_odom(robot, simulation, scans):
+    point_cloud2 = pytest.importorskip("sensor_msgs_py.point_cloud2", reason="needs sensor_msgs_py")
+    sweeps, maps = (robot.listen(PointCloud2, f"/lidar_odometry/{name}") for name in ("deskewed_scan", "local_map"))
+    robot.start("-p", "use_imu:=false")
+    announce(robot, ("base_link", "lidar", simulation.T_base_lidar))
+    expected = library_estimates(scans, T_base_lidar=simulation.T_base_lidar)
+    robot.play(map(message_of, scans), expected, robot.connect(PointCloud2, "points"), period_s=0.1)
+    robot.wait_until(lambda: maps and sweeps and sweeps[-1].header == robot.odometry[-1].header)
+    T_odom_lidar = expected[-1].pose @ simulation.T_base_lidar
+    seen = cKDTree(scans[-1].points @ T_odom_lidar[:3, :3].T + T_odom_lidar[:3, 3])
+    for cloud in (sweeps[-1], maps[-1]):
+        points = point_cloud2.read_points_numpy(cloud)
+        assert cloud.header.frame_id == "odom" and len(points) > 500
+        assert np.median(seen.query(points)[0]) < 0.2

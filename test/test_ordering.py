@@ -1,9 +1,11 @@
+import logging
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mola_lo_py.notices import Notices
 from mola_lo_py.sensors.measurements import ImuSample, Scan
-from mola_lo_py.sensors.notices import Notices
 from mola_lo_py.sensors.ordering import MOST_SAMPLES, MOST_SCANS, InputQueue
 
 MS = 10**6
@@ -13,7 +15,7 @@ class Queue:
     """In milliseconds: a scan is released as ("scan", its end), a sample as its stamp."""
 
     def __init__(self, expect_imu=True, imu_offset_ms=0):
-        self.inner = InputQueue(expect_imu, Notices(), imu_offset_ms * MS)
+        self.inner = InputQueue(expect_imu, Notices(logging.getLogger(__name__)), imu_offset_ms * MS)
 
     def scan(self, end_ms):
         return self._named(self.inner.add_scan(Scan((end_ms - 100) * MS, np.zeros((0, 3)), None, 100 * MS)))

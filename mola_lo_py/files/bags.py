@@ -126,6 +126,15 @@ def bag_files(path: Path) -> list[Path]:
     return sorted(filter(Path.is_file, files), key=lambda file: (len(file.name), file.name))
 
 
+def is_static_tf(topic: Topic) -> bool:
+    return topic.message_type == TRANSFORMS and topic.name.endswith("tf_static")
+
+
+def to_cdr(topic: Topic, message: Any) -> bytes:
+    """A message of a ROS 1 or ROS 2 bag, as ROS 2 sends it."""
+    return bytes(_typestore(Stores.ROS2_HUMBLE).serialize_cdr(message, topic.message_type))
+
+
 def _one_recording(path: Path, files: list[Path]) -> list[Path]:
     if not files:
         raise InputError(f"{path} is neither a bag ({', '.join(_FORMATS)}, or a folder of one) nor a KITTI drive")

@@ -14,11 +14,11 @@ import numpy as np
 from mola_lo_py.config import Config
 from mola_lo_py.errors import InputError
 from mola_lo_py.estimate import Estimate
-from mola_lo_py.files.bags import CLOUD, IMU, ODOMETRY, TRANSFORMS, Bag
+from mola_lo_py.files.bags import CLOUD, IMU, ODOMETRY, Bag, is_static_tf
 from mola_lo_py.files.kitti import is_kitti, open_kitti
 from mola_lo_py.files.salvage import Topic
 from mola_lo_py.sensors.measurements import ImuSample, Scan
-from mola_lo_py.sensors.mounts import Mounts, TransformTree, find_mounts
+from mola_lo_py.sensors.mounts import GivenMounts, Mounts, TransformTree, find_mounts
 from mola_lo_py.sensors.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
@@ -51,6 +51,8 @@ class _KittiRecording:
     def __init__(self, folder: Path, config: Config) -> None:
         if config.imu_gravity_correction.odometry_attitude.enabled:
             raise InputError(f"{_ATTITUDE} needs a bag with a {ODOMETRY} topic, and {folder} is a KITTI drive")
+        if config.mounts != Config().mounts:
+            log.warning("A KITTI drive has its own calibration, so the settings under mounts are not used.")
         self._drive = open_kitti(folder)
         self.scan_count = len(self._drive.scan_files)
         self.mounts = Mounts("velodyne", np.eye(4), self._drive.T_lidar_imu if config.use_imu else None)
@@ -79,7 +81,8 @@ class _BagRecording:
         if self._imu and self._imu_frame is None:
             log.warning("No message on %s can be decoded; going on without the IMU.", self._imu.name)
         self.scan_count = bag.counts[self._lidar]
-        self.mounts = find_mounts(_static_transforms(bag), config.base_frame, self._lidar_frame, self._imu_frame)
+        tree, given = _static_transforms(bag), GivenMounts.parse(config.mounts)
+        self.mounts = find_mounts(tree, config.base_frame, self._lidar_frame, self._imu_frame, given)
         if self.mounts.T_base_imu is None:
             self._imu = None
         log.info(
@@ -154,9 +157,8 @@ def _frame_of(bag: Bag, topic: Topic) -> str | None:
 
 
 def _static_transforms(bag: Bag) -> TransformTree:
-    topics = [topic for topic in bag.counts if topic.message_type == TRANSFORMS and topic.name.endswith("tf_static")]
     tree = TransformTree()
-    for _, message in bag.messages(topics):
+    for _, message in bag.messages(list(filter(is_static_tf, bag.counts))):
         for transform in message.transforms:
             tree.add(transform)
     return tree

@@ -1,14 +1,15 @@
-"""Messages on their way to the pipeline, which cannot be built until the sensors' mounts are known."""
+"""Messages on their way to the pipeline, which cannot be built until the lidar's mount is known."""
 
-from collections import deque
-from collections.abc import Callable
-
-from sensor_msgs.msg import Imu, PointCloud2
+import logging
+from collections import Counter, deque
+from typing import Any
 
 from mola_lo_py.config import Config
 from mola_lo_py.estimate import Estimate
+from mola_lo_py.notices import Notices
+from mola_lo_py.ros.frames import Frames
+from mola_lo_py.ros.inbox import Received
 from mola_lo_py.sensors.mounts import Mounts, frame_name
-from mola_lo_py.sensors.notices import Notices
 from mola_lo_py.sensors.ordering import MOST_SAMPLES, WAIT_NS
 from mola_lo_py.sensors.pipeline import Pipeline
 from mola_lo_py.sensors.timing import header_stamp_ns
@@ -16,72 +17,105 @@ from mola_lo_py.sensors.timing import header_stamp_ns
 # All that a 20 Hz lidar sends while TF is awaited in vain. In a longer wait the oldest go.
 MOST_HELD_CLOUDS = 70
 
-FindMounts = Callable[[str, str | None], Mounts | None]
+Answers = list[tuple[Estimate, int]]
+"""Each estimate, with the wall-clock time at which its cloud was received."""
 
 
 class Intake:
-    """Holds messages until `try_to_start` succeeds, and passes them straight on from then."""
+    """Holds messages until `poll` finds the mounts, and passes them straight on from then."""
 
-    def __init__(self, config: Config, find_mounts: FindMounts) -> None:
-        self._config = config
-        self._find_mounts = find_mounts
-        self._notices = Notices()
-        self._clouds: deque[PointCloud2] = deque(maxlen=MOST_HELD_CLOUDS)
-        self._samples: deque[Imu] = deque(maxlen=MOST_SAMPLES)
-        self._pipeline: Pipeline | None = None
+    def __init__(self, config: Config, frames: Frames, skipped: Counter[str]) -> None:
+        """Messages that go no further are counted in `skipped`, by cause."""
+        self._config, self._frames, self._skipped = config, frames, skipped
+        self._notices = Notices(logging.getLogger(__name__))
+        self._clouds: deque[Received] = deque(maxlen=MOST_HELD_CLOUDS)
+        self._samples: deque[Received] = deque(maxlen=MOST_SAMPLES)
+        self._arrivals_ns: deque[int] = deque()
         self._lidar_frame = ""
         self._imu_frame: str | None = None
-        self.pose_frame = ""
-        """The frame whose pose the estimates give."""
+        self._imu_mounted = False
+        self.mounts: Mounts | None = None
+        self.pipeline: Pipeline | None = None
 
-    def add_cloud(self, message: PointCloud2) -> list[Estimate]:
-        if message.width * message.height == 0 and (self._pipeline is None or not message.header.frame_id):
-            return []  # Nothing to start from; or a message never filled in, whose zero stamp would mean a reset.
-        if self._pipeline is None:
-            self._clouds.append(message)
-            return []
-        if (frame := self._frame_of(message)) != self._lidar_frame:
-            self._notices.warning("Skipping clouds in frame %r: the lidar's is %r.", frame, self._lidar_frame)
-            return []
-        return self._pipeline.add_cloud(message)
+    @property
+    def awaits_samples(self) -> bool:
+        return bool(self._arrivals_ns)
 
-    def add_imu(self, message: Imu) -> list[Estimate]:
-        if self._pipeline is None:
-            self._samples.append(message)
+    def add(self, received: Received) -> Answers:
+        header = received.message.header
+        if not (header.frame_id or header.stamp.sec or header.stamp.nanosec):
+            self._skipped["malformed"] += 1  # Never filled in. Its zero stamp would mean a reset.
             return []
-        if (frame := self._frame_of(message)) != self._imu_frame:
-            self._notices.warning("Skipping IMU samples in frame %r, whose mount was not known at the start.", frame)
+        if self.pipeline is None:
+            self._hold(received)
             return []
-        return self._pipeline.add_imu(message)
+        return [(estimate, self._arrivals_ns.popleft()) for estimate in self._pass_on(self.pipeline, received)]
 
-    def try_to_start(self) -> list[Estimate]:
-        """Call every so often. Once the mounts are known, this returns the estimates of the held messages."""
+    def poll(self) -> Answers:
+        """Call every so often. Once the mounts are known, this answers the held messages."""
+        if self.pipeline is not None:
+            self._mount_imu()
+            return []
         if not self._clouds or self._imu_may_come():
             return []
-        self._lidar_frame = self._frame_of(self._clouds[-1])
-        self._imu_frame = self._frame_of(self._samples[-1]) if self._samples else None
-        mounts = self._find_mounts(self._lidar_frame, self._imu_frame)
-        if mounts is None:
+        self._lidar_frame = self._frame_of(self._clouds[-1].message)
+        self.mounts = self._frames.mounts(self._lidar_frame, self._imu_frame)
+        if self.mounts is None:
             return []
-        if mounts.T_base_imu is None:
-            self._imu_frame = mounts.pose_frame  # That is where the odometry takes an IMU without a mount to be.
-        self.pose_frame = mounts.pose_frame
-        self._pipeline = Pipeline(self._config, mounts.T_base_lidar, mounts.T_base_imu)
+        self.pipeline = Pipeline(self._config, self.mounts.T_base_lidar)
+        self._mount_imu()
+        held = sorted([*self._samples, *self._clouds], key=lambda received: received.wall_ns)
+        self._samples.clear()
+        self._clouds.clear()
+        return [answer for received in held for answer in self.add(received)]
 
-        estimates: list[Estimate] = []
-        while self._samples:
-            estimates += self.add_imu(self._samples.popleft())
-        while self._clouds:
-            estimates += self.add_cloud(self._clouds.popleft())
+    def _hold(self, received: Received) -> None:
+        if received.kind == "imu":
+            self._imu_frame = self._frame_of(received.message)
+        if received.kind != "cloud":
+            self._samples.append(received)
+        elif received.message.width * received.message.height:  # An empty one is nothing to start from.
+            self._skipped["dropped"] += len(self._clouds) == MOST_HELD_CLOUDS
+            self._clouds.append(received)
+
+    def _pass_on(self, pipeline: Pipeline, received: Received) -> list[Estimate]:
+        message = received.message
+        if received.kind == "attitude":
+            return pipeline.add_attitude(message)
+        frame = self._frame_of(message)
+        if received.kind == "imu" and not self._imu_mounted and frame != self._imu_frame:
+            self._imu_frame = frame
+            self._mount_imu()
+        if frame != (expected := self._lidar_frame if received.kind == "cloud" else self._imu_frame):
+            self._skipped["foreign"] += 1
+            self._notices.warning("Skipping messages in frame %r on the topic of %r.", frame, expected)
+            return []
+        if received.kind == "imu" and not self._imu_mounted:
+            return []
+
+        tally = pipeline.tally
+        bad_clouds, bad_samples = tally.malformed_clouds, tally.malformed_imu_samples
+        estimates = pipeline.add_cloud(message) if received.kind == "cloud" else pipeline.add_imu(message)
+        if (bad_clouds, bad_samples) != (tally.malformed_clouds, tally.malformed_imu_samples):
+            self._skipped["malformed"] += 1
+        elif received.kind == "cloud":
+            self._arrivals_ns.append(received.wall_ns)  # Each sound cloud gets one estimate, in this order.
         return estimates
+
+    def _mount_imu(self) -> None:
+        if self.pipeline and self.mounts and self._imu_frame and not self._imu_mounted:
+            T_base_imu = self._frames.imu_mount(self.mounts, self._lidar_frame, self._imu_frame)
+            if T_base_imu is not None:
+                self.pipeline.odometry.mount_imu(T_base_imu)
+                self._imu_mounted = True
 
     def _imu_may_come(self) -> bool:
         """The pipeline would wait this long for a first sample too, so this costs no time."""
-        waited_ns = abs(header_stamp_ns(self._clouds[-1]) - header_stamp_ns(self._clouds[0]))
+        waited_ns = abs(header_stamp_ns(self._clouds[-1].message) - header_stamp_ns(self._clouds[0].message))
         gave_up = waited_ns >= WAIT_NS or len(self._clouds) == MOST_HELD_CLOUDS
-        return self._config.use_imu and not self._samples and not gave_up
+        return self._config.use_imu and self._imu_frame is None and not gave_up
 
-    def _frame_of(self, message: PointCloud2 | Imu) -> str:
+    def _frame_of(self, message: Any) -> str:
         if not message.header.frame_id:
             self._notices.warning("Messages without a frame_id are taken to be in %r.", self._config.base_frame)
         return frame_name(message.header.frame_id or self._config.base_frame)

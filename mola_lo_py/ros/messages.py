@@ -1,24 +1,34 @@
 """Estimates as ROS messages."""
 
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Point, Pose, Quaternion, Twist, Vector3
+from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
+from std_msgs.msg import Header
 
 from mola_lo_py.estimate import Estimate
 from mola_lo_py.files.trajectories import position_and_quaternion
+from mola_lo_py.geometry import Array
 
 
-def odometry_message(estimate: Estimate, odom_frame: str, pose_frame: str) -> Odometry:
+def header(stamp_ns: int, frame: str) -> Header:
+    seconds, nanoseconds = divmod(stamp_ns, 10**9)
+    return Header(stamp=Time(sec=seconds, nanosec=nanoseconds), frame_id=frame)
+
+
+def odometry_message(stamp_ns: int, odom_frame: str, pose_frame: str, estimate: Estimate) -> Odometry:
     """An Estimate already has the frames and the order of this message."""
-    seconds, nanoseconds = divmod(estimate.stamp_ns, 10**9)
-    x, y, z, qx, qy, qz, qw = position_and_quaternion(estimate.pose)
-    vx, vy, vz, wx, wy, wz = estimate.twist.tolist()
-
-    message = Odometry(child_frame_id=pose_frame)
-    message.header.frame_id = odom_frame
-    message.header.stamp = Time(sec=seconds, nanosec=nanoseconds)
-    message.pose.pose = Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
+    message = Odometry(header=header(stamp_ns, odom_frame), child_frame_id=pose_frame)
+    p, q = message.pose.pose.position, message.pose.pose.orientation
+    v, w = message.twist.twist.linear, message.twist.twist.angular
+    p.x, p.y, p.z, q.x, q.y, q.z, q.w = position_and_quaternion(estimate.pose)
+    v.x, v.y, v.z, w.x, w.y, w.z = estimate.twist.tolist()
     message.pose.covariance = estimate.covariance.flatten()
-    message.twist.twist = Twist(linear=Vector3(x=vx, y=vy, z=vz), angular=Vector3(x=wx, y=wy, z=wz))
     message.twist.covariance = estimate.twist_covariance.flatten()
+    return message
+
+
+def transform_message(stamp_ns: int, parent: str, child: str, T_parent_child: Array) -> TransformStamped:
+    message = TransformStamped(header=header(stamp_ns, parent), child_frame_id=child)
+    p, q = message.transform.translation, message.transform.rotation
+    p.x, p.y, p.z, q.x, q.y, q.z, q.w = position_and_quaternion(T_parent_child)
     return message

@@ -1,79 +1,123 @@
-"""The node: topics in, odometry out."""
+"""The node: one thread receives messages, another turns them into odometry."""
 
+import gc
+import importlib.util
+import itertools
 import logging
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from nav_msgs.msg import Odometry
-from rclpy.clock import Clock, ClockType
+from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
 from sensor_msgs.msg import Imu, PointCloud2
+from std_srvs.srv import Trigger
 
-from mola_lo_py.estimate import Estimate
+from mola_lo_py.files.settings import NODE_NAME
+from mola_lo_py.ros.diagnostics import Diagnostics
 from mola_lo_py.ros.frames import Frames
-from mola_lo_py.ros.intake import MOST_HELD_CLOUDS, Intake
+from mola_lo_py.ros.inbox import Inbox, Kind
 from mola_lo_py.ros.logs import show_package_logs
-from mola_lo_py.ros.messages import odometry_message
+from mola_lo_py.ros.outputs import Outputs
 from mola_lo_py.ros.parameters import declare_config
-from mola_lo_py.ros.subscription import MatchedSubscription
-from mola_lo_py.sensors.mounts import frame_name
+from mola_lo_py.ros.subscription import Input
+from mola_lo_py.ros.worker import Worker
+from mola_lo_py.sensors.ordering import MOST_SAMPLES
 from mola_lo_py.warmup import warm_up
 
 log = logging.getLogger(__name__)
 
-_CLOUD_QUEUE = 20
-_IMU_QUEUE = 1000
-_TICK_S = 0.1
-_ROS_TIME_LIMIT_NS = 2**31 * 10**9
+_CLOUD_DEPTH, _SAMPLE_DEPTH = 20, 1000
+_TICK_S, _TICKS_PER_REPORT = 0.125, 8
+_AWAITED: dict[Kind, tuple[int, str]] = {
+    "cloud": (logging.WARNING, "Waiting for clouds: %s. lidar_topic names the topic to read."),
+    "imu": (logging.INFO, "No IMU so far, so the lidar is used alone: %s. imu_topic names the topic to read."),
+    "attitude": (logging.WARNING, "Waiting for the odometry that odometry_attitude.topic names: %s."),
+}
 
 
 class LidarOdometryNode(Node):
     """Making one checks its parameters and compiles its kernels, which may take a while."""
 
     def __init__(self) -> None:
-        super().__init__("lidar_odometry", automatically_declare_parameters_from_overrides=True)
+        super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True)
         show_package_logs(self)
-        self._config = declare_config(self)
-        if self._config.imu_gravity_correction.odometry_attitude.enabled:
-            log.warning("odometry_attitude is enabled, but the node reads no external odometry.")
-        warm_up(self._config)
-        self._frames = Frames(self, self._config)
-        self._intake = Intake(self._config, self._frames.mounts)
-        # Deep enough for the estimates of all held clouds at once.
-        self._odometry = self.create_publisher(Odometry, "~/odom", MOST_HELD_CLOUDS)
-        self._inputs: list[MatchedSubscription] = []
-        self._published_ns: int | None = None
+        self._config = config = declare_config(self)
+        frames = Frames(self, config)
+        warm_up(config)
+        self._inbox = Inbox({"cloud": config.node.queued_scans, "imu": MOST_SAMPLES, "attitude": MOST_SAMPLES})
+        self._outputs = Outputs(self, config, frames)
+        self._worker = Worker(config, self._inbox, frames, self._outputs)
+        self._diagnostics = Diagnostics(self, self._inbox, self._worker, frames, self._outputs.shift)
+        self.create_service(Trigger, "~/reset", self._on_reset)
+        gc.collect()
+        gc.freeze()  # A full collection of all that Numba has loaded would hold up a scan.
+        self._inputs = self._subscribe()
 
-    def start(self) -> None:
-        """Subscribe, and say that the node is ready."""
-        points = "points" if self._config.lidar_topic == "auto" else self._config.lidar_topic
-        self._inputs.append(MatchedSubscription(self, PointCloud2, points, _CLOUD_QUEUE, self._on_cloud))
-        if self._config.use_imu:
-            imu = "imu" if self._config.imu_topic == "auto" else self._config.imu_topic
-            self._inputs.append(MatchedSubscription(self, Imu, imu, _IMU_QUEUE, self._on_imu))
-        # The node's own clock stands still under use_sim_time until /clock is published.
-        self.create_timer(_TICK_S, self._on_tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
-        topics = " and ".join(subscription.topic for subscription in self._inputs)
-        log.info("Ready: reading %s, publishing %s.", topics, self._odometry.topic_name)
+    def spin(self, stop: threading.Event) -> None:
+        """Work until `stop` is set. A fault in either thread ends both, and is raised here."""
+        executor = cheapest_executor()
+        executor.add_node(self)
+        topics = " and ".join(each.topic for each in self._inputs.values())
+        log.info("Ready: reading %s, publishing %s.", topics, self._outputs.odometry.topic_name)
+        with ThreadPoolExecutor(1) as pool:
+            work = pool.submit(self._worker.run, stop)
+            try:
+                # No ROS timer, since those stand still under use_sim_time while a bag is paused.
+                for tick in itertools.count(1):
+                    deadline = time.monotonic() + _TICK_S
+                    while (left_s := deadline - time.monotonic()) > 0:
+                        executor.spin_once(timeout_sec=left_s)
+                    if stop.is_set() or work.done():
+                        break
+                    self._follow_graph()
+                    if tick % _TICKS_PER_REPORT == 0:
+                        self._diagnostics.publish(self._inputs)
+            finally:
+                stop.set()
+                executor.shutdown()
+            work.result()
+
+    def _subscribe(self) -> dict[Kind, Input]:
+        config, attitude = self._config, self._config.imu_gravity_correction.odometry_attitude
+        inputs: dict[Kind, Input] = {}
+        search = config.lidar_topic == "auto"
+        topic = "points" if search else config.lidar_topic
+        inputs["cloud"] = Input(self, PointCloud2, topic, search, _CLOUD_DEPTH, self._on_cloud)
+        if config.use_imu:
+            search = config.imu_topic == "auto"
+            topic = "imu" if search else config.imu_topic
+            inputs["imu"] = Input(self, Imu, topic, search, _SAMPLE_DEPTH, partial(self._inbox.put, "imu"))
+        if attitude.enabled:
+            # Never searched for: the only odometry may be a filter's that is fed by this node.
+            topic = "attitude" if attitude.topic == "auto" else attitude.topic
+            inputs["attitude"] = Input(
+                self, Odometry, topic, False, _SAMPLE_DEPTH, partial(self._inbox.put, "attitude")
+            )
+        return inputs
+
+    def _follow_graph(self) -> None:
+        for kind, each in self._inputs.items():
+            if each.follow_graph():
+                self._inbox.reset()  # Another sensor, with another mount.
+            each.say_if_awaited(*_AWAITED[kind])
 
     def _on_cloud(self, message: PointCloud2) -> None:
-        self._publish(self._intake.add_cloud(message))
+        self._diagnostics.scan_gaps.observe(message)
+        self._inbox.put("cloud", message)
 
-    def _on_imu(self, message: Imu) -> None:
-        self._publish(self._intake.add_imu(message))
+    def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._inbox.reset()
+        response.success, response.message = True, "The next scan is the origin of a new odom."
+        return response
 
-    def _on_tick(self) -> None:
-        for subscription in self._inputs:
-            subscription.match_publishers()
-        self._publish(self._intake.try_to_start())
 
-    def _publish(self, estimates: list[Estimate]) -> None:
-        for estimate in estimates:
-            if self._is_for_consumers(estimate):
-                self._published_ns = estimate.stamp_ns
-                message = odometry_message(estimate, frame_name(self._config.odom_frame), self._intake.pose_frame)
-                self._odometry.publish(message)
-                self._frames.broadcast(message)
+def cheapest_executor() -> Executor:
+    """The events executor, which Humble lacks, spends a third as much on a fast IMU."""
+    if importlib.util.find_spec("rclpy.experimental") is None:
+        return SingleThreadedExecutor()
+    from rclpy.experimental import EventsExecutor
 
-    def _is_for_consumers(self, estimate: Estimate) -> bool:
-        provisional = estimate.status == "initializing"  # Its frame will jump.
-        repeated = estimate.stamp_ns == self._published_ns  # From a stale scan; a filter would fuse it twice.
-        return not (provisional or repeated) and abs(estimate.stamp_ns) < _ROS_TIME_LIMIT_NS
+    return EventsExecutor()

@@ -7,11 +7,10 @@ from rclpy.node import Node
 
 from mola_lo_py.config import Config
 from mola_lo_py.errors import InputError
+from mola_lo_py.files.settings import ROS_OWN_PARAMETERS
 from mola_lo_py.sensors.mounts import frame_name
 
 log = logging.getLogger(__name__)
-
-_ROS_OWN = {"use_sim_time", "start_type_description_service", "qos_overrides"}
 
 
 def declare_config(node: Node) -> Config:
@@ -21,7 +20,9 @@ def declare_config(node: Node) -> Config:
     way to see a misspelt name.
     """
     parameters = node.get_parameters_by_prefix("")
-    given = {name: parameter.value for name, parameter in parameters.items() if name.split(".")[0] not in _ROS_OWN}
+    given = {
+        name: parameter.value for name, parameter in parameters.items() if name.split(".")[0] not in ROS_OWN_PARAMETERS
+    }
     config = Config().update(given)
     config.check()
     if len({frame_name(config.odom_frame), frame_name(config.base_frame)} - {""}) < 2:

@@ -7,8 +7,8 @@ import numpy as np
 
 from mola_lo_py.errors import InputError
 from mola_lo_py.geometry import Array
+from mola_lo_py.notices import Notices
 from mola_lo_py.sensors.measurements import Attitude, ImuSample, Scan
-from mola_lo_py.sensors.notices import Notices
 from mola_lo_py.sensors.timing import TIME_FIELDS, header_stamp_ns, timed_scan
 
 # By the constants of sensor_msgs/PointField.

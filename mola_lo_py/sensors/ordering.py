@@ -4,8 +4,8 @@ import bisect
 from collections import deque
 
 from mola_lo_py.inertial.readings import TIME_JUMP_NS
+from mola_lo_py.notices import Notices
 from mola_lo_py.sensors.measurements import Attitude, ImuSample, Measurement, Scan
-from mola_lo_py.sensors.notices import Notices
 
 WAIT_NS = 500_000_000
 # A sample this long after a scan's end does not go ahead of it. Were the IMU 0.3 s late, that sample would miss the
@@ -85,10 +85,6 @@ class InputQueue:
         """Of the IMU: duplicates, and samples that came after a later one had been released."""
         return self._imu.dropped
 
-    @property
-    def waiting_scans(self) -> int:
-        return len(self._scans)
-
     def add_scan(self, scan: Scan) -> list[Measurement]:
         due = self._restart_if_jumped(self._scan_ns, scan.end_ns)
         self._scan_ns = scan.end_ns
@@ -104,6 +100,10 @@ class InputQueue:
     def flush(self) -> list[Measurement]:
         """Every waiting scan with its samples, as at the end of the data."""
         return [item for _ in range(len(self._scans)) for item in self._release_scan()]
+
+    def release_imu(self) -> list[Measurement]:
+        """Every IMU sample at hand, ahead of the scan that it belongs to."""
+        return [self._imu.release() for _ in range(len(self._imu.samples))]
 
     def _add_sample(self, stream: _Stream, sample: ImuSample | Attitude) -> list[Measurement]:
         due = self._restart_if_jumped(stream.latest_ns, sample.stamp_ns)

@@ -1,5 +1,7 @@
 """Messages in, estimates out: the one path that a bag and a live topic both take."""
 
+import logging
+import math
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -8,10 +10,10 @@ from mola_lo_py.config import Config
 from mola_lo_py.errors import InputError
 from mola_lo_py.estimate import Estimate
 from mola_lo_py.geometry import Array
+from mola_lo_py.notices import Notices
 from mola_lo_py.odometry import LidarOdometry
 from mola_lo_py.sensors.decoding import decode_attitude, decode_cloud, decode_imu
 from mola_lo_py.sensors.measurements import Attitude, ImuSample, Measurement, Scan
-from mola_lo_py.sensors.notices import Notices
 from mola_lo_py.sensors.ordering import InputQueue
 
 
@@ -22,6 +24,7 @@ class Tally:
     dropped_imu_samples: int = 0
     attitudes: int = 0
     malformed_clouds: int = 0
+    malformed_imu_samples: int = 0
     odometry_seconds: float = 0.0
     """Wall time spent in the odometry itself."""
 
@@ -47,7 +50,7 @@ class Pipeline:
         self._use_attitude = config.imu_gravity_correction.odometry_attitude.enabled
         self._final_frame = final_frame
         self._held: list[Estimate] = []
-        self._notices = Notices()
+        self._notices = Notices(logging.getLogger(__name__))
         self._queue = InputQueue(config.use_imu, self._notices, round(config.imu.time_offset * 1e9), self._use_attitude)
 
     def add_cloud(self, message: Any) -> list[Estimate]:
@@ -61,8 +64,13 @@ class Pipeline:
         return self.add(scan)
 
     def add_imu(self, message: Any) -> list[Estimate]:
-        """A sensor_msgs/Imu."""
-        return self.add(decode_imu(message))
+        """A sensor_msgs/Imu. One without a finite acceleration is counted and skipped."""
+        sample = decode_imu(message)
+        if not math.isfinite(sum(sample.acceleration.tolist())):
+            self.tally.malformed_imu_samples += 1
+            self._notices.warning("Skipping IMU samples whose acceleration is absent or not finite.")
+            return []
+        return self.add(sample)
 
     def add_attitude(self, message: Any) -> list[Estimate]:
         """A nav_msgs/Odometry, for `imu_gravity_correction.odometry_attitude`."""
@@ -79,6 +87,11 @@ class Pipeline:
     def flush(self) -> list[Estimate]:
         """Stop waiting, as at the end of the data."""
         return self._feed(self._queue.flush()) + self.release_held()
+
+    def predicted(self) -> Estimate | None:
+        """The latest estimate, carried to the newest IMU sample."""
+        self._feed(self._queue.release_imu())
+        return self.odometry.predicted()
 
     def release_held(self) -> list[Estimate]:
         """The estimates held back for `final_frame`, in the frame as it now stands."""

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mola_lo_py.geometry import Array
+from mola_lo_py.notices import Notices
 from mola_lo_py.sensors.measurements import Scan
-from mola_lo_py.sensors.notices import Notices
 
 TIME_FIELDS = ("t", "time", "timestamp", "timestamps", "time_stamp", "offset_time")
 

@@ -1,0 +1,84 @@
+"""The node's parts and files that need no ROS."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from mola_lo_py.ros.clock_shift import ClockShift
+from mola_lo_py.ros.inbox import Inbox
+from mola_lo_py.ros.transport import large_cloud_environment
+
+CONFIG = Path(__file__).parents[1] / "config"
+WALL_NS, MS = 1_800_000_000 * 10**9, 10**6
+
+
+def drained(inbox):
+    return [(each.kind, each.message) for each in iter(lambda: inbox.take(True, 0), None)]
+
+
+def test_a_full_inbox_drops_the_oldest_of_that_kind_and_keeps_the_order():
+    inbox = Inbox({"cloud": 2, "imu": 9})
+    for index, kind in enumerate(["imu", "cloud", "cloud", "imu", "cloud"]):
+        inbox.put(kind, index)
+    assert drained(inbox) == [("imu", 0), ("cloud", 2), ("imu", 3), ("cloud", 4)]
+    inbox.put("cloud", 5)
+    inbox.reset()
+    inbox.put("cloud", 6)
+    inbox.put("cloud", 7)
+    assert drained(inbox) == [("reset", None), ("cloud", 6), ("cloud", 7)]
+    assert inbox.dropped == {"cloud": 1}
+
+
+def shifted(stamps_ns, arrivals_ns):
+    shift, result = ClockShift(), []
+    for stamp_ns, wall_ns in zip(stamps_ns.tolist(), arrivals_ns.tolist(), strict=True):
+        shift.observe(stamp_ns, wall_ns)
+        result.append(stamp_ns + shift.offset_ns)
+    return np.array(result)
+
+
+@pytest.mark.parametrize("drift", [-1e-4, 0, 1e-4])
+def test_shifted_stamps_follow_a_drifting_clock_for_an_hour_without_its_jitter(drift):
+    elapsed_ns = np.arange(36_000) * 100 * MS
+    delays_ns = np.random.default_rng(0).exponential(20 * MS, len(elapsed_ns)).astype(int)
+    stamps_ns = shifted(10**9 + (elapsed_ns * (1 + drift)).astype(int), WALL_NS + elapsed_ns + delays_ns)
+    assert (np.diff(stamps_ns) > 0).all() and (stamps_ns <= WALL_NS + elapsed_ns + delays_ns).all()
+    assert np.abs(stamps_ns - WALL_NS - elapsed_ns)[100:].max() < 10 * MS
+
+
+def test_the_shift_follows_a_pause_and_a_restart_and_leaves_calendar_stamps():
+    steps_ns = np.arange(20) * 100 * MS
+    stamps_ns = 10**9 + np.concatenate([steps_ns, steps_ns + 2000 * MS, steps_ns])
+    arrivals_ns = WALL_NS + np.concatenate([steps_ns, steps_ns + 9000 * MS, steps_ns + 11_000 * MS])
+    np.testing.assert_array_equal(shifted(stamps_ns, arrivals_ns)[30:], arrivals_ns[30:])
+    in_2011 = 1_317_000_000 * 10**9 + steps_ns
+    np.testing.assert_array_equal(shifted(in_2011, WALL_NS + steps_ns), in_2011)
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        "FASTRTPS_DEFAULT_PROFILES_FILE",
+        "FASTDDS_DEFAULT_PROFILES_FILE",
+        "ROS_LOCALHOST_ONLY",
+        "DEFAULT_FASTDDS_PROFILES.xml",
+    ],
+)
+def test_the_users_transport_is_left_alone(choice, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if not large_cloud_environment(CONFIG / "fastdds.xml"):
+        pytest.skip("this machine has its own profile, or little shared memory")
+    if choice.endswith(".xml"):
+        Path(choice).touch()
+    else:
+        monkeypatch.setenv(choice, "1")
+    assert large_cloud_environment(CONFIG / "fastdds.xml") == {}
+
+
+def test_the_filters_file_fuses_the_twist_alone():
+    parameters = yaml.safe_load((CONFIG / "robot_localization.yaml").read_text())["/**"]["ros__parameters"]
+    assert parameters["odom0"] == "lidar_odometry/odom"
+    assert np.flatnonzero(parameters["odom0_config"]).tolist() == [6, 7, 8, 9, 10, 11]
+    assert len(parameters["odom0_config"]) == 15
