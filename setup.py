@@ -24,7 +24,7 @@ setup(
     maintainer_email=MANIFEST.find("maintainer").get("email"),
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed"]},
+    package_data={NAME: ["py.typed", "uncertainty/*.bin", "report/*.html"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -37,6 +37,7 @@ setup(
         "numba>=0.57",
         "scipy>=1.8",
         "matplotlib>=3.5",
+        "plotly",
         "pyyaml",
         "tqdm",
         "rosbags>=0.11.11",
@@ -48,6 +49,8 @@ setup(
         "test": TEST_TOOLS,  # colcon picks its test runner from this one
         # Pinned, because a checker's new release finds new faults in unchanged code.
         "dev": [*TEST_TOOLS, "ruff~=0.17.8", "mypy~=2.5.0", "import-linter~=2.18.0", "types-PyYAML", "types-tqdm"],
+        "rerun": ["rerun-sdk"],
+        "train": ["torch"],
         "benchmark": ["kiss-icp", "small_gicp", "rko_lio"],
     },
     entry_points={

@@ -21,6 +21,14 @@
     max_range: 300.0
     # For floor robots: report x, y and yaw only, with height, roll and pitch at zero.
     planar: false
+    # A PCD or PLY cloud to localise in. Empty: odometry alone.
+    map: ""
+    # The name of that cloud's frame.
+    map_frame: map
+
+    input:
+      # Scans a second in a folder of clouds. auto: stamps come from the names or a times file.
+      scan_rate_hz: auto
 
     mounts:
       # The lidar in base_frame, in metres and degrees, as text: "0.2 0 0.5 0 0 90". auto: from TF.
@@ -39,6 +47,14 @@
       queued_scans: 5
       # The most poses in ~/path, which are at least 10 cm apart.
       path_poses: 1000
+
+    mapping:
+      # Keep the whole map, to be saved in this PLY or PCD file. Empty: memory stays bounded.
+      file: ""
+
+    localization:
+      # The first pose in the map, as text: "X,Y,Z,YAW_DEG".
+      initial_pose: ""
 
     registration:
       # How the odometry pairs a scan with its map: gicp, vgicp or ndt_blend.
@@ -65,8 +81,8 @@
         run_up_to_iteration: 0
 
       pair:
-        # register: keep one point per voxel of this size, in metres. 0: keep all.
-        downsampling: 0.1
+        # register: keep one point per voxel of this size, in metres. auto: 0.25, less in a small scene. 0: all.
+        downsampling: auto
         # register: points in a point's covariance, itself included.
         neighbors: 20
         # register: the cell size of VGICP and NDT-blend, in metres.

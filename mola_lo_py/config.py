@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mola_lo_py.errors import InputError
+from mola_lo_py.input_config import InputConfig
+from mola_lo_py.mapping_config import LocalizationConfig, MappingConfig
 from mola_lo_py.node_config import MountsConfig, NodeConfig
 from mola_lo_py.schema import Auto, Section, setting
 
@@ -106,8 +108,13 @@ class Config(Section):
     min_range: float = setting(0.3, "Points nearer to the lidar are dropped, in metres.", least=1e-3)
     max_range: float = setting(300.0, "Points farther from the lidar are dropped, in metres.", least=0.1, most=1e4)
     planar: bool = setting(False, "For floor robots: report x, y and yaw only, with height, roll and pitch at zero.")
+    map: str = setting("", "A PCD or PLY cloud to localise in. Empty: odometry alone.")
+    map_frame: str = setting("map", "The name of that cloud's frame.")
+    input: InputConfig = field(default_factory=InputConfig)
     mounts: MountsConfig = field(default_factory=MountsConfig)
     node: NodeConfig = field(default_factory=NodeConfig)
+    mapping: MappingConfig = field(default_factory=MappingConfig)
+    localization: LocalizationConfig = field(default_factory=LocalizationConfig)
     registration: RegistrationConfig = field(default_factory=RegistrationConfig)
     imu: ImuConfig = field(default_factory=ImuConfig)
     imu_gravity_correction: GravityCorrectionConfig = field(default_factory=GravityCorrectionConfig)

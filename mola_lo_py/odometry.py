@@ -15,7 +15,7 @@ from mola_lo_py.estimate import Estimate
 from mola_lo_py.estimation.imu import Imu
 from mola_lo_py.estimation.levelling import Levelling
 from mola_lo_py.estimation.odom_frame import OdomFrame
-from mola_lo_py.estimation.sweep import Sampler, raw_scan
+from mola_lo_py.estimation.sweep import RawScan, Sampler, raw_scan
 from mola_lo_py.estimation.tracker import Step, Tracker
 from mola_lo_py.geometry import Array, lie
 from mola_lo_py.inertial.readings import TIME_JUMP_NS
@@ -46,6 +46,7 @@ class LidarOdometry:
         self._frame = OdomFrame(self._T_base_lidar, self.config.planar)
         self._levelling = Levelling(self.config, self._imu, self._attitude, self._frame)
         self._step: Step | None = None
+        self._scan: RawScan | None = None
 
     def mount_imu(self, T_base_imu: ArrayLike | None) -> None:
         """Say where the IMU is, if that was not known at the start. None is the base frame itself."""
@@ -71,12 +72,13 @@ class LidarOdometry:
         """(N, 3) points in the lidar's frame, and each one's time in seconds from `stamp_ns`."""
         scan = raw_scan(_checked_stamp(stamp_ns), points, time_offsets, intensities)
         if self._step and (back_ns := self._step.state.stamp_ns - scan.end_ns) >= 0:
+            self._scan = None
             if back_ns < TIME_JUMP_NS:
                 return self._frame.estimate(replace(self._step, status="coasting"))
             log.warning("Time went back by %.1f s; starting afresh.", back_ns * 1e-9)
             self.reset()
 
-        sweep = self._sampler.sweep(scan)
+        self._scan, sweep = scan, self._sampler.sweep(scan)
         self._step = self._tracker.follow(sweep, partial(self._levelling.prior, sweep.end_ns))
         self._levelling.update(self._step)
         return self._frame.estimate(self._step)
@@ -99,6 +101,22 @@ class LidarOdometry:
     def deskewed_scan(self) -> Array:
         """(N, 3) points in `odom`: the latest scan that fitted, thinned."""
         return lie.transform_points(self._frame.T_odom_map, self._tracker.map.newest())
+
+    def registered_scan(self, voxel_size: float | None = None) -> tuple[Array, Array | None] | None:
+        """The last scan's points, deskewed into the base frame at its stamp, and their intensities if it had any.
+
+        They are thinned to `voxel_size`, or else as they were for registration. None unless the scan fitted the map.
+        """
+        step, scan = self._step, self._scan
+        if not (step and scan and step.alignment):
+            return None
+        if voxel_size is None:
+            cloud, rows = step.alignment.cloud, step.alignment.rows
+        else:
+            sweep = self._sampler.resampled(scan, voxel_size)
+            cloud, rows = sweep.deskewed(self._tracker.motion, step.state), sweep.rows
+        intensities = None if scan.intensities is None else scan.intensities[rows]
+        return lie.transform_points(self._T_base_lidar, cloud.points), intensities
 
     def diagnostics(self) -> dict[str, Any]:
         """What has been found out so far, ready for JSON."""

@@ -36,6 +36,8 @@ class Alignment:
     state: State
     cloud: Cloud
     """Deskewed, in the frame of `state`."""
+    rows: Array
+    """Where the cloud's points were in the scan."""
     solution: Solution
     surprise: float
     """The squared Mahalanobis distance from the prediction."""
@@ -74,7 +76,9 @@ class Aligner:
             return None
         error = prior.error(solution.T, solution.twist)
         cloud = cloud.with_points(retimed(cloud.points, cloud.times, solution.twist))
-        return Alignment(predicted.corrected(prior, solution), cloud, solution, error @ prior.information @ error)
+        return Alignment(
+            predicted.corrected(prior, solution), cloud, sweep.rows, solution, error @ prior.information @ error
+        )
 
     def search(self, cloud: Cloud, T_guess: Array, reach_m: float) -> Array | None:
         """T_map_lidar for a cloud that may be `reach_m` from the guess. The cloud's deskewing is left as it is."""

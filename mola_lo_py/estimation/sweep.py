@@ -29,6 +29,8 @@ class Sweep:
     cloud: Cloud
     """Each point in the lidar's frame at its own time, which is zero or negative."""
     voxel_size: float
+    rows: Array
+    """Where the cloud's points were in the scan."""
 
     @property
     def start_ns(self) -> int:
@@ -74,7 +76,13 @@ class Sampler:
         self._settled = False
 
     def sweep(self, scan: RawScan) -> Sweep:
-        rows, times, weights = self._thin(scan.points), None, None
+        return self._sweep_of(scan, self._thin(scan.points), self.voxel_size)
+
+    def resampled(self, scan: RawScan, voxel_size: float) -> Sweep:
+        return self._sweep_of(scan, thin(scan.points, voxel_size, *self._ranges), voxel_size)
+
+    def _sweep_of(self, scan: RawScan, rows: Array, voxel_size: float) -> Sweep:
+        times = weights = None
         if scan.times is not None:
             rows = rows[np.isfinite(scan.times[rows])]
             times = scan.times[rows].astype(float) - scan.end_offset_s
@@ -83,7 +91,7 @@ class Sampler:
         if self._weighted and scan.intensities is not None:
             # A point without intensity still counts a little, since some lidars report none at all.
             weights = np.nan_to_num(scan.intensities[rows], posinf=0.0).clip(1e-6, 1e9)
-        return Sweep(scan.end_ns, Cloud.of(scan.points[rows], times, weights), self.voxel_size)
+        return Sweep(scan.end_ns, Cloud.of(scan.points[rows], times, weights), voxel_size, rows)
 
     def _thin(self, points: Array) -> Array:
         # A sparse scan must not drive the voxels down to where each holds one point.

@@ -47,6 +47,8 @@ class Tracker:
         self._seed: Sweep | None = None
         """The map's only sweep, until the next one tells at what speed it was taken."""
         self._registered_ns = 0
+        self.motion: MotionModel = self._constant_twist
+        """The one that the last sweep was deskewed with."""
 
     def follow(self, sweep: Sweep, tilt_prior: TiltPrior) -> Step:
         if self._state is None:
@@ -59,6 +61,7 @@ class Tracker:
             motion: MotionModel = inertial
         else:
             motion = self._constant_twist
+        self.motion = motion
         if self._seed and usable and not is_lost:
             before = self._launch(self._seed, sweep, motion, before)
 
@@ -111,7 +114,7 @@ class Tracker:
             unaided = self._constant_twist.predict(before, sweep.end_ns)
             alone = self._aligner.align(sweep, self._constant_twist, unaided, priors)
             if alone and not (alignment and alignment.fit.residual_m < alone.fit.residual_m):
-                alignment, used_imu = alone, False
+                alignment, used_imu, self.motion = alone, False, self._constant_twist
         if alignment is None:
             return None
         if motion is not self._constant_twist:

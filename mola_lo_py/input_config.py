@@ -1,0 +1,12 @@
+"""The settings about reading recordings, which the estimator never reads."""
+
+from dataclasses import dataclass
+
+from mola_lo_py.schema import Auto, Section, setting
+
+
+@dataclass
+class InputConfig(Section):
+    scan_rate_hz: float | Auto = setting(
+        "auto", "Scans a second in a folder of clouds. auto: stamps come from the names or a times file.", least=1e-3
+    )
