@@ -42,6 +42,7 @@ setup(
         "tqdm",
         "rosbags>=0.11.11",
         "lz4",
+        "python-neo-lzf",
         "backports.zstd; python_version < '3.14'",
     ],
     extras_require={
