@@ -1,0 +1,1 @@
+"""How far a registration can be trusted: its features, and the learned correction of its covariance."""
