@@ -1,4 +1,7 @@
-"""SO(3) and SE(3). Transforms are 4x4, and twists are ordered x y z rx ry rz."""
+"""SO(3) and SE(3). Transforms are 4x4, and twists are ordered x y z rx ry rz.
+
+The kernels take float64 arrays, from Python or from other kernels.
+"""
 
 import math
 
@@ -7,14 +10,32 @@ from numpy.typing import ArrayLike
 
 from mola_lo_py.errors import InputError
 from mola_lo_py.geometry import Array
-from mola_lo_py.geometry.vectors import Vector, add_scaled, cross, dot, put_vector, scaled, transformed, vector_at
+from mola_lo_py.geometry.matrices import product, transposed
+from mola_lo_py.geometry.vectors import (
+    Vector,
+    add_scaled,
+    column_at,
+    cross,
+    dot,
+    put_column,
+    put_vector,
+    rotated,
+    rotated_back,
+    scaled,
+    transformed,
+    vector_at,
+    vector_from,
+)
 from mola_lo_py.jit import kernel
 
 
+@kernel
 def skew(v: Array) -> Array:
     """The matrix of the cross product with v."""
-    x, y, z = v.tolist()
-    return np.array(((0.0, -z, y), (z, 0.0, -x), (-y, x, 0.0)))
+    W = np.zeros((3, 3))
+    W[2, 1], W[0, 2], W[1, 0] = v[0], v[1], v[2]
+    W[1, 2], W[2, 0], W[0, 1] = -v[0], -v[1], -v[2]
+    return W
 
 
 @kernel
@@ -44,45 +65,74 @@ def turn_in_place(T: Array, w: Vector) -> None:
 
 
 @kernel
+def _put_exp(T: Array, twist: Array, time: float) -> None:
+    """Turn a 4x4 of zeros into Exp(twist * time)."""
+    v, w = scaled(time, vector_from(twist, 0)), scaled(time, vector_from(twist, 3))
+    _, first, second = _series(w)
+    T[0, 0] = T[1, 1] = T[2, 2] = T[3, 3] = 1.0
+    put_column(T, 0, 3, _polynomial(w, first, second, v))
+    turn_in_place(T, w)
+
+
+@kernel
+def exp(twist: Array) -> Array:
+    T = np.zeros((4, 4))
+    _put_exp(T, twist, 1.0)
+    return T
+
+
+@kernel
 def exp_along(twist: Array, times: Array) -> Array:
     """(K, 4, 4) Exp(twist * time) for each time."""
     T = np.zeros((len(times), 4, 4))
     for k in range(len(times)):
-        w = scaled(times[k], (twist[3], twist[4], twist[5]))
-        _, first, second = _series(w)
-        T[k, 0, 3], T[k, 1, 3], T[k, 2, 3] = _polynomial(
-            w, first, second, scaled(times[k], (twist[0], twist[1], twist[2]))
-        )
-        T[k, 0, 0] = T[k, 1, 1] = T[k, 2, 2] = T[k, 3, 3] = 1.0
-        turn_in_place(T[k], w)
+        _put_exp(T[k], twist, times[k])
     return T
 
 
-_UNIT_TIME = np.ones(1)
-
-
-def exp(twist: Array) -> Array:
-    T: Array = exp_along(np.ascontiguousarray(twist, dtype=float), _UNIT_TIME)[0]
-    return T
-
-
+@kernel
 def exp_rotation(w: Array) -> Array:
-    return exp(np.concatenate((np.zeros(3), w)))[:3, :3]
+    R = np.zeros((3, 3))
+    R[0, 0] = R[1, 1] = R[2, 2] = 1.0
+    turn_in_place(R, vector_from(w, 0))
+    return R
 
 
-def log_rotation(R: Array) -> Array:
-    """The rotation vector, of length at most pi."""
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = R.tolist()
-    sine_axis = np.array((zy - yz, xz - zx, yx - xy)) / 2
-    sine, cosine = math.sqrt(sine_axis @ sine_axis), (xx + yy + zz - 1) / 2
+@kernel
+def _rotation_vector(x: Vector, y: Vector, z: Vector) -> Vector:
+    """Of the rotation with these rows."""
+    sine_axis = scaled(0.5, (z[1] - y[2], x[2] - z[0], y[0] - x[1]))
+    sine, cosine = math.sqrt(dot(sine_axis, sine_axis)), (x[0] + y[1] + z[2] - 1.0) / 2.0
     angle = math.atan2(sine, cosine)
     if cosine > -0.9:
-        w: Array = sine_axis * (angle / sine if sine > 1e-12 else 1.0)
-        return w
-    # Near a half turn the sine vanishes, and the symmetric part holds the axis.
-    rows = (R + R.T) / 2 - cosine * np.eye(3)
-    axis: Array = rows[np.argmax(np.diag(rows))]
-    return axis * math.copysign(angle / math.sqrt(axis @ axis), axis @ sine_axis)
+        return scaled(angle / sine if sine > 1e-12 else 1.0, sine_axis)
+    # Near a half turn the sine vanishes, and every row of R + R^T - 2 cosine I lies along the axis.
+    if x[0] >= y[1] and x[0] >= z[2]:
+        axis = (2.0 * (x[0] - cosine), x[1] + y[0], x[2] + z[0])
+    elif y[1] >= z[2]:
+        axis = (x[1] + y[0], 2.0 * (y[1] - cosine), y[2] + z[1])
+    else:
+        axis = (x[2] + z[0], y[2] + z[1], 2.0 * (z[2] - cosine))
+    return scaled(math.copysign(angle / math.sqrt(dot(axis, axis)), dot(axis, sine_axis)), axis)
+
+
+@kernel
+def log_rotation(T: Array) -> Array:
+    """The rotation vector of the upper left 3x3, of length at most pi."""
+    w = np.empty(3)
+    w[0], w[1], w[2] = _rotation_vector(vector_at(T, 0, 0), vector_at(T, 1, 0), vector_at(T, 2, 0))
+    return w
+
+
+@kernel
+def log(T: Array) -> Array:
+    w = _rotation_vector(vector_at(T, 0, 0), vector_at(T, 1, 0), vector_at(T, 2, 0))
+    angle = math.sqrt(dot(w, w))
+    second = (1.0 - angle / 2.0 / math.tan(angle / 2.0)) / (angle * angle) if angle > 1e-3 else 1.0 / 12.0
+    twist = np.empty(6)
+    twist[0], twist[1], twist[2] = _polynomial(w, -0.5, second, column_at(T, 0, 3))
+    twist[3], twist[4], twist[5] = w
+    return twist
 
 
 def turn_between(a: Array, b: Array) -> Array:
@@ -92,47 +142,55 @@ def turn_between(a: Array, b: Array) -> Array:
     return axis * (math.atan2(sine, a @ b) / sine) if sine > 0.0 else axis
 
 
-def log(T: Array) -> Array:
-    w = log_rotation(T[:3, :3])
-    W, angle = skew(w), math.sqrt(w @ w)
-    second = (1 - angle / 2 / math.tan(angle / 2)) / angle**2 if angle > 1e-3 else 1 / 12
-    turned = W @ T[:3, 3]
-    return np.concatenate((T[:3, 3] - turned / 2 + second * (W @ turned), w))
-
-
+@kernel
 def inverse(T: Array) -> Array:
-    result = T.copy()
-    result[:3, :3] = T[:3, :3].T
-    result[:3, 3] = -(T[:3, 3] @ T[:3, :3])
+    result = np.zeros((4, 4))
+    for row in range(3):
+        put_column(result, 0, row, vector_at(T, row, 0))
+    put_column(result, 0, 3, scaled(-1.0, rotated_back(T, column_at(T, 0, 3))))
+    result[3, 3] = 1.0
     return result
 
 
+@kernel
 def orthonormalized(T: Array) -> Array:
     """Remove the round-off that products gather in a rotation, by one Newton step."""
-    result, R = T.copy(), T[:3, :3]
-    result[:3, :3] = 1.5 * R - 0.5 * R @ R.T @ R
+    result = np.zeros((4, 4))
+    for row in range(3):
+        axis = vector_at(T, row, 0)
+        put_vector(result, row, 0, add_scaled(scaled(1.5, axis), -0.5, rotated_back(T, rotated(T, axis))))
+    put_column(result, 0, 3, column_at(T, 0, 3))
+    result[3, 3] = 1.0
     return result
 
 
+@kernel
 def adjoint(T_a_b: Array) -> Array:
     """The 6x6 that carries a twist, or a pose's own error, from frame b to frame a."""
     result = both_rotated(T_a_b)
-    result[:3, 3:] = skew(T_a_b[:3, 3]) @ T_a_b[:3, :3]
+    for column in range(3):
+        put_column(result, 0, 3 + column, cross(column_at(T_a_b, 0, 3), column_at(T_a_b, 0, column)))
     return result
 
 
+@kernel
 def both_rotated(T: Array) -> Array:
     """The 6x6 that only turns the axes of translation and rotation."""
     result = np.zeros((6, 6))
-    result[:3, :3] = result[3:, 3:] = T[:3, :3]
+    for row in range(3):
+        put_vector(result, row, 0, vector_at(T, row, 0))
+        put_vector(result, 3 + row, 3, vector_at(T, row, 0))
     return result
 
 
+@kernel
 def carried(jacobian: Array, covariance: Array) -> Array:
     """The covariance of jacobian @ x, exactly symmetric."""
-    result = jacobian @ covariance @ jacobian.T
-    symmetric: Array = (result + result.T) / 2
-    return symmetric
+    result = product(jacobian, transposed(product(jacobian, covariance)))
+    for row in range(len(result)):
+        for column in range(row):
+            result[row, column] = result[column, row] = 0.5 * (result[row, column] + result[column, row])
+    return result
 
 
 @kernel
@@ -147,7 +205,10 @@ def checked_transform(name: str, value: ArrayLike | None) -> Array:
     """A user's 4x4, made exactly rigid. None is the identity."""
     if value is None:
         return np.eye(4)
-    T = np.array(value, dtype=float, order="C")
+    try:
+        T = np.array(value, dtype=float, order="C")
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be a 4x4 array of numbers") from None
     if T.shape != (4, 4):
         raise InputError(f"{name} must have the shape (4, 4), not {T.shape}")
     R = T[:3, :3]

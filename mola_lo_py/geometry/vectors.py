@@ -21,6 +21,21 @@ def put_vector(rows: Array, row: int, column: int, v: Vector) -> None:
 
 
 @kernel
+def column_at(rows: Array, row: int, column: int) -> Vector:
+    return rows[row, column], rows[row + 1, column], rows[row + 2, column]
+
+
+@kernel
+def put_column(rows: Array, row: int, column: int, v: Vector) -> None:
+    rows[row, column], rows[row + 1, column], rows[row + 2, column] = v
+
+
+@kernel
+def vector_from(values: Array, start: int) -> Vector:
+    return values[start], values[start + 1], values[start + 2]
+
+
+@kernel
 def symmetric_at(rows: Array, row: int, column: int) -> Symmetric:
     return vector_at(rows, row, column) + vector_at(rows, row, column + 3)
 

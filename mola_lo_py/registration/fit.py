@@ -17,7 +17,12 @@ _FINEST_RESIDUAL_M = 1e-4  # Perfect data must not give a covariance of zero.
 
 @dataclass(frozen=True)
 class Fit:
-    pairs: int
+    rows: Array
+    """The source points that are paired."""
+    costs: Array
+    """Each of these pairs' squared residual, in its own standard deviations."""
+    weights: Array
+    """Their robust weights, from 0 to 1."""
     inliers: float = 0.0
     """The sum of the robust weights."""
     residual_m: float = math.inf
@@ -25,10 +30,23 @@ class Fit:
     information: Array = field(default_factory=lambda: np.zeros((UNKNOWNS, UNKNOWNS)))
     """12x12 in metric units: the Hessian over the a-posteriori residual variance."""
     gradient: Array = field(default_factory=lambda: np.zeros(UNKNOWNS))
-    unobserved: Array = field(default_factory=lambda: np.eye(6))
-    """(6, K) directions of the pose."""
-    least_witnesses: float = 0.0
-    """How many pairs observe the weakest direction."""
+    weak: Array = field(default_factory=lambda: np.eye(6))
+    """(6, K) directions of the pose that meet little stiffness, the weakest first."""
+    witnesses: Array = field(default_factory=lambda: np.zeros(6))
+    """(K,) how many pairs observe each of them."""
+
+    @property
+    def pairs(self) -> int:
+        return len(self.rows)
+
+    @property
+    def unobserved(self) -> Array:
+        """(6, K) the weak directions that have too few witnesses."""
+        return self.weak[:, self.witnesses < degeneracy.LEAST_WITNESSES]
+
+    @property
+    def least_witnesses(self) -> float:
+        return float(self.witnesses.min(initial=self.inliers))
 
     @property
     def is_usable(self) -> bool:
@@ -38,7 +56,7 @@ class Fit:
 def fit_of(pairs: Pairs, points: Array, times: Array, T: Array, slack: float, inflation: float) -> Fit:
     rows, costs = costs_of(pairs, points, T)
     if len(rows) < LEAST_PAIRS:
-        return Fit(len(rows))
+        return Fit(rows, costs, np.zeros(len(rows)))
     median = np.partition(costs, len(costs) // 2)[len(costs) // 2]
     weights = robust_weights(pairs.axes, rows, costs, _INLIER_MEDIANS * median, slack)
     table = weighted_rows(pairs, points, times, T, rows, weights)
@@ -51,11 +69,13 @@ def fit_of(pairs: Pairs, points: Array, times: Array, T: Array, slack: float, in
     if len(witnesses):
         system = degeneracy.doubted(system, weak, witnesses)
     return Fit(
-        len(rows),
+        rows,
+        costs,
+        weights,
         inliers,
         math.sqrt(cost / stiffness),
         system[:UNKNOWNS, :UNKNOWNS],
         system[:UNKNOWNS, RESIDUAL],
-        weak[:, witnesses < degeneracy.LEAST_WITNESSES],
-        witnesses.min(initial=inliers),
+        weak,
+        witnesses,
     )

@@ -10,7 +10,7 @@ import numpy as np
 from mola_lo_py.geometry import Array, lie
 from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.fit import Fit, fit_of
-from mola_lo_py.registration.pairs import PENDING, Matcher, pending_pairs
+from mola_lo_py.registration.pairs import PENDING, Matcher, Pairs, pending_pairs
 from mola_lo_py.registration.system import UNKNOWNS, mark_moved, retimed
 from mola_lo_py.threads import Threads
 
@@ -48,6 +48,20 @@ class Solution:
     """12x12, of the data and the priors together."""
     iterations: int
     converged: bool
+    pairs: Pairs
+    """Those of the last iteration, as is `fit`: from before its step."""
+
+    @property
+    def rows(self) -> Array:
+        return self.fit.rows
+
+    @property
+    def costs(self) -> Array:
+        return self.fit.costs
+
+    @property
+    def weights(self) -> Array:
+        return self.fit.weights
 
 
 @dataclass(frozen=True)
@@ -92,7 +106,7 @@ class Solver:
             movement = math.sqrt(step_metric @ step**2)
             converged = movement < self.tolerance * sizes[0] and slack < tight_slack and matcher is matchers[-1]
             slack = max(_FASTEST_TIGHTENING * slack, min(movement, slack), _LEAST_SLACK_M)
-        return Solution(T, twist, fit, information, iteration, converged)
+        return Solution(T, twist, fit, information, iteration, converged, pairs)
 
 
 def _with_priors(fit: Fit, priors: Sequence[Prior], T: Array, twist: Array) -> tuple[Array, Array]:
