@@ -21,10 +21,10 @@ from tqdm import tqdm
 
 from mola_lo_py import InputError
 from mola_lo_py.files import metrics
-from mola_lo_py.ros.main import keep_freed_memory
 from mola_lo_py.ros.messages import header
 from mola_lo_py.ros.node import cheapest_executor
 from mola_lo_py.ros.transport import large_cloud_environment
+from mola_lo_py.sensors.memory import keep_freed_memory
 from mola_lo_py.sensors.timing import header_stamp_ns
 from mola_lo_py.simulation import Scenario, Simulation
 

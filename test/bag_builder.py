@@ -1,5 +1,7 @@
 """Messages and bags for tests, made with rosbags' own types and writers."""
 
+import itertools
+
 import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
@@ -9,6 +11,12 @@ EPOCH_NS = 1_700_000_000_123_456_789
 XYZ = [("x", "<f4", 0), ("y", "<f4", 4), ("z", "<f4", 8)]
 ROS2, ROS1 = get_typestore(Stores.ROS2_HUMBLE), get_typestore(Stores.ROS1_NOETIC)
 ROS1.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage"))
+LIVOX_PACKAGES = ["livox_ros_driver2", "livox_ros_driver", "livox_interfaces"]
+for store, package in itertools.product((ROS1, ROS2), LIVOX_PACKAGES):
+    point = "uint32 offset_time,float32 x,float32 y,float32 z,uint8 reflectivity,uint8 tag,uint8 line"
+    whole = "std_msgs/Header header,uint64 timebase,uint32 point_num,uint8 lidar_id,uint8[3] rsvd,CustomPoint[] points"
+    for name, text in (("CustomPoint", point), ("CustomMsg", whole)):
+        store.register(get_types_from_msg(text.replace(",", "\n"), f"{package}/msg/{name}"))
 DATATYPES = {"i1": 1, "u1": 2, "i2": 3, "u2": 4, "i4": 5, "u4": 6, "f4": 7, "f8": 8, "u8": 10}
 
 
@@ -33,6 +41,15 @@ def cloud(points, stamp_ns=EPOCH_NS, layout=XYZ, step=12, height=1, padding=0, f
     fields = [make(store, "sensor_msgs/PointField", name, at, DATATYPES[kind[1:]], 1) for name, kind, at in layout]
     sizes = [height, width, fields, formats[0][0] == ">", step, rows.shape[1]]
     return make(store, "sensor_msgs/PointCloud2", header(store, stamp_ns, frame), *sizes, rows.ravel(), True)
+
+
+def livox_message(points, offsets_s, intensities, stamp_ns=EPOCH_NS, frame="lidar", store=ROS2, package=None):
+    package = package or LIVOX_PACKAGES[0]
+    rows = zip(np.rint(offsets_s * 1e9).tolist(), points.tolist(), intensities.tolist(), strict=True)
+    point = store.types[f"{package}/msg/CustomPoint"]
+    listed = [point(int(offset), *xyz, int(intensity), 16, 3) for offset, xyz, intensity in rows]
+    parts = [header(store, stamp_ns, frame), stamp_ns, len(listed), 192, np.zeros(3, np.uint8), listed]
+    return make(store, f"{package}/CustomMsg", *parts)
 
 
 def imu(stamp_ns, acceleration=(0.0, 0.0, 9.81), rates=(0.0, 0.0, 0.0), frame="imu", store=ROS2):

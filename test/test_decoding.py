@@ -1,28 +1,31 @@
 import array
-import contextlib
 import logging
 
 import numpy as np
 import pytest
-from bag_builder import EPOCH_NS, ROS2, XYZ, cloud, imu
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from bag_builder import EPOCH_NS, ROS1, ROS2, XYZ, cloud, imu, livox_message
 
 from mola_lo_py import InputError
 from mola_lo_py.notices import Notices
+from mola_lo_py.sensors import livox
 from mola_lo_py.sensors.decoding import decode_cloud, decode_imu
+from mola_lo_py.sensors.timing import PointClock
 
 POINTS = np.random.default_rng(0).normal(0, 10, (64, 3)).astype(np.float32)
 SWEEP_S = np.random.default_rng(1).permutation(np.linspace(0, 0.1, 64))
 EPOCH_S = EPOCH_NS / 1e9
 
 
-def decode(message):
-    return decode_cloud(message, Notices(logging.getLogger(__name__)))
+def new_clock():
+    return PointClock(Notices(logging.getLogger(__name__)))
 
 
-def timed(values, kind="<f8", stamp_ns=EPOCH_NS, points=POINTS):
-    return decode(cloud(points, stamp_ns, [*XYZ, ("time", kind, 12)], 20, time=values))
+def decode(message, clock=None):
+    return decode_cloud(message, clock or new_clock())
+
+
+def timed(values, kind="<f8", stamp_ns=EPOCH_NS, points=POINTS, clock=None):
+    return decode(cloud(points, stamp_ns, [*XYZ, ("time", kind, 12)], 20, time=values), clock)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +86,7 @@ def test_the_time_of_a_miss_does_not_count(miss, time_of_miss):
     points, times = POINTS.copy(), EPOCH_S + np.linspace(0, 0.1, 64)
     points[5], times[5] = miss, time_of_miss
     scan = timed(times, points=points)
-    assert np.isfinite(scan.time_offsets).all()
+    assert abs(scan.end_offset_ns - 10**8) < 1000
     np.testing.assert_allclose(scan.time_offsets[6:], np.linspace(0, 0.1, 64)[6:], atol=1e-6)
 
 
@@ -114,9 +117,9 @@ def test_times_that_say_nothing_are_not_used(values):
 
 def test_a_missing_time_field_is_said_once(caplog):
     caplog.set_level(logging.INFO)
-    notices = Notices(logging.getLogger(__name__))
+    clock = new_clock()
     for _ in range(3):
-        decode_cloud(cloud(POINTS), notices)
+        decode_cloud(cloud(POINTS), clock)
     assert caplog.text.count("not deskewed") == 1
 
 
@@ -136,21 +139,76 @@ def test_sizes_that_lie(name, value, cause):
         decode(message)
 
 
-@pytest.mark.filterwarnings("error")
-@settings(derandomize=True, deadline=None, max_examples=300)
-@given(st.binary(min_size=160, max_size=160), st.lists(st.integers(0, 24), min_size=5, max_size=5), st.integers(0, 11))
-def test_any_bytes_give_a_scan_or_a_refusal(data, sizes, datatype):
-    message = cloud(POINTS[:8], layout=[*XYZ, ("t", "<f8", 12)], step=20)
-    message.data, message.fields[3].datatype = data, datatype
-    message.width, message.height, message.row_step, message.fields[2].offset = (
-        sizes[0] // 3,
-        sizes[1] // 9,
-        *sizes[2:4],
-    )
-    with contextlib.suppress(InputError):
-        scan = decode(message)
-        assert scan.points.shape == (message.width * message.height, 3)
-        assert scan.time_offsets is None or abs(scan.time_offsets).max() <= 3
+def test_a_row_step_that_is_the_whole_cloud_or_zero():
+    for row_step in (0, 64 * 12):
+        message = cloud(POINTS, height=4)
+        message.row_step = row_step
+        np.testing.assert_array_equal(decode(message).points, POINTS)
+
+
+def test_too_many_points_are_refused_by_the_sizes_alone():
+    message = cloud(POINTS)
+    message.width = message.height = 2**32 - 1
+    with pytest.raises(InputError, match="the limit is 20,000,000"):
+        decode(message)
+
+
+def test_a_cloud_with_few_returns_keeps_the_lidars_unit():
+    clock = new_clock()
+    for span in (1e8, 1e8, 4e5, 300, 1):
+        scan = timed(np.round(SWEEP_S * 10 * span), "<u4", clock=clock)
+        assert scan.end_offset_ns == span
+
+
+def test_one_cloud_of_rubbish_does_not_change_the_unit():
+    clock = new_clock()
+    scans = [timed(SWEEP_S * scale, clock=clock) for scale in (1, 1, 1e9, 1)]
+    assert scans[2].time_offsets is None
+    assert [scan.end_offset_ns or scan.stamp_ns - EPOCH_NS for scan in scans] == [10**8] * 4
+
+
+def test_an_offset_that_wrapped_around_costs_only_its_point():
+    offsets_ns = np.linspace(0, 1e8, 64)
+    offsets_ns[7] = 2**32 - 1
+    scan = timed(offsets_ns, "<u4")
+    assert scan.end_offset_ns == 10**8
+    assert np.flatnonzero(np.isnan(scan.time_offsets)).tolist() == [7]
+
+
+def test_an_empty_cloud_is_stamped_where_its_sweep_would_end():
+    clock = new_clock()
+    timed(SWEEP_S, clock=clock)
+    assert decode(cloud(POINTS[:0]), clock).end_ns == EPOCH_NS + 10**8
+
+
+@pytest.mark.parametrize("frame", ["", "l", "livox", "livox_frame", "livox_frame_2"])  # CDR pads them differently.
+def test_livox_messages_live_and_serialised(frame):
+    def message(store):
+        return livox_message(POINTS, SWEEP_S, np.arange(64), frame=frame, store=store)
+
+    kind = message(ROS2).__msgtype__
+    forms = [
+        livox.from_bytes(ROS2.serialize_cdr(message(ROS2), kind)),
+        livox.from_bytes(ROS2.serialize_cdr(message(ROS2), kind, little_endian=False)),
+        livox.from_bytes(ROS1.serialize_ros1(message(ROS1), kind), "ros1"),
+        message(ROS2),
+    ]
+    for form in forms:
+        scan = decode(form)
+        assert (scan.stamp_ns, form.header.frame_id) == (EPOCH_NS, frame)
+        np.testing.assert_array_equal(scan.points, POINTS)
+        np.testing.assert_allclose(scan.time_offsets, SWEEP_S, atol=1e-9, rtol=0)
+        assert scan.intensities.tolist() == list(range(64))
+
+
+@pytest.mark.parametrize(
+    ("header_ns", "timebase", "stamp_ns"),
+    [(EPOCH_NS + 10**8, EPOCH_NS, EPOCH_NS), (0, EPOCH_NS, EPOCH_NS), (EPOCH_NS, 5000, EPOCH_NS), (10**8, 0, 10**8)],
+)
+def test_livox_offsets_count_from_the_timebase_if_it_is_on_the_headers_clock(header_ns, timebase, stamp_ns):
+    message = livox_message(POINTS, SWEEP_S, np.arange(64), header_ns)
+    message.timebase = timebase
+    assert decode(message).stamp_ns == stamp_ns
 
 
 def test_a_real_cloud_with_absolute_seconds(data_dir):

@@ -1,6 +1,7 @@
 import logging
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -76,27 +77,75 @@ def test_samples_are_sorted_and_duplicates_dropped():
     assert queue.inner.dropped_samples == 2
 
 
-def test_a_looping_bag_starts_afresh():
-    queue = Queue()
-    queue.imu(9000), queue.scan(9100)
-    assert queue.imu(50) == [9000, ("scan", 9100)]
-    assert queue.scan(100) == []
-    assert queue.imu(110) == [50, 110, ("scan", 100)]
+def test_repeated_and_backward_scans_are_dropped(caplog):
+    queue = Queue(expect_imu=False)
+    released = [end for stamp in (100, 200, 200, 400, 300, 500) for _, end in queue.scan(stamp)]
+    assert (released, queue.inner.dropped_scans) == ([100, 200, 400, 500], 2)
+    assert caplog.text.count("Dropping scans") == 1
 
 
-def test_one_wild_stamp_does_not_stop_the_imu():
+@pytest.mark.parametrize("wild_ms", [0, 7000, 10_800, 10**9])
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_a_wild_stamp_costs_only_its_message(wild_ms, repeats):
+    def released(wild_scans, wild_samples):
+        queue = Queue()
+        due = queue.imu(10_000, 10_050) + queue.scan(10_050) + queue.scan(10_150)
+        due += [item for stamp in wild_scans for item in queue.scan(stamp)] + queue.imu(10_100, *wild_samples)
+        return due + queue.imu(10_150, 10_200) + queue.scan(10_250) + queue.imu(10_250) + queue.flush()
+
+    assert released([wild_ms] * repeats, []) == released([], [wild_ms] * repeats) == released([], [])
+
+
+@pytest.mark.parametrize("gap_ms", [2000, 10**9])
+def test_a_jump_forward_is_believed_once_the_next_scan_agrees(gap_ms):
+    queue = Queue(expect_imu=False)
+    queue.scan(100), queue.scan(200)
+    assert queue.scan(gap_ms) == []
+    assert queue.scan(gap_ms + 100) == [("scan", gap_ms), ("scan", gap_ms + 100)]
+    assert (queue.inner.dropped_scans, queue.inner.scan_gaps) == (0, 1)
+
+
+def test_a_slow_lidar_is_not_held_up():
+    queue = Queue(expect_imu=False)
+    assert [len(queue.scan(end)) for end in range(0, 10_000, 2000)] == [1, 0, 2, 1, 1]
+
+
+def test_the_last_scan_is_believed_after_a_short_gap_only():
+    for last_ms, kept in ((12_000, [("scan", 12_000)]), (10**9, []), (0, [])):
+        queue = Queue(expect_imu=False)
+        queue.scan(10_000), queue.scan(last_ms)
+        assert queue.flush() == kept
+
+
+@pytest.mark.parametrize("length_ms", [2000, 30_000])
+@pytest.mark.parametrize("imu_delay_ms", [-300, -50, 0, 50, 300])
+def test_each_lap_of_a_looping_bag_has_its_samples_ahead_of_its_scans(length_ms, imu_delay_ms):
+    scans = [(t, "scan", t % length_ms) for t in range(50, 2 * length_ms, 100)]
+    samples = [(t + imu_delay_ms, "imu", t % length_ms) for t in range(0, 2 * length_ms, 10)]
     queue = Queue()
-    queue.imu(50, 10**9, 90)
-    assert queue.scan(100) == []
-    assert queue.imu(110)[-2:] == [110, ("scan", 100)]
+    released = [item for _, kind, t in sorted(scans + samples) for item in getattr(queue, kind)(t)] + queue.flush()
+    assert [item[1] for item in released if isinstance(item, tuple)] == [t for _, _, t in scans]
+    newest_ms, lap = None, 0
+    for item in released:
+        if isinstance(item, int):
+            newest_ms = item
+        elif (lap := lap + (item[1] == 50)) == 2:
+            assert 0 <= newest_ms - item[1] < 1000
+
+
+@pytest.mark.parametrize("offset_ms", [-(10**8), 10**8])
+def test_an_imu_on_another_clock_is_passed_on_and_not_waited_for(offset_ms):
+    queue = Queue()
+    queue.imu(offset_ms + 90)
+    assert queue.scan(100) == [offset_ms + 90, ("scan", 100)]
 
 
 def test_both_queues_are_bounded():
     assert Queue().imu(*range(MOST_SAMPLES + 2)) == [0, 1]
     queue = Queue()
     queue.imu(0)
-    for _ in range(3 * MOST_SCANS):
-        queue.scan(100)
+    for end in range(1, 3 * MOST_SCANS):
+        queue.scan(end)
     assert len(queue.flush()) == MOST_SCANS
 
 

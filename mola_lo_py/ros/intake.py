@@ -30,7 +30,6 @@ class Intake:
         self._notices = Notices(logging.getLogger(__name__))
         self._clouds: deque[Received] = deque(maxlen=MOST_HELD_CLOUDS)
         self._samples: deque[Received] = deque(maxlen=MOST_SAMPLES)
-        self._arrivals_ns: deque[int] = deque()
         self._lidar_frame = ""
         self._imu_frame: str | None = None
         self._imu_mounted = False
@@ -39,7 +38,7 @@ class Intake:
 
     @property
     def awaits_samples(self) -> bool:
-        return bool(self._arrivals_ns)
+        return self.pipeline is not None and self.pipeline.is_waiting
 
     def add(self, received: Received) -> Answers:
         header = received.message.header
@@ -49,7 +48,7 @@ class Intake:
         if self.pipeline is None:
             self._hold(received)
             return []
-        return [(estimate, self._arrivals_ns.popleft()) for estimate in self._pass_on(self.pipeline, received)]
+        return list(zip(self._pass_on(self.pipeline, received), self.pipeline.received_ns, strict=False))
 
     def poll(self) -> Answers:
         """Call every so often. Once the mounts are known, this answers the held messages."""
@@ -95,11 +94,10 @@ class Intake:
 
         tally = pipeline.tally
         bad_clouds, bad_samples = tally.malformed_clouds, tally.malformed_imu_samples
-        estimates = pipeline.add_cloud(message) if received.kind == "cloud" else pipeline.add_imu(message)
+        is_cloud = received.kind == "cloud"
+        estimates = pipeline.add_cloud(message, received.wall_ns) if is_cloud else pipeline.add_imu(message)
         if (bad_clouds, bad_samples) != (tally.malformed_clouds, tally.malformed_imu_samples):
             self._skipped["malformed"] += 1
-        elif received.kind == "cloud":
-            self._arrivals_ns.append(received.wall_ns)  # Each sound cloud gets one estimate, in this order.
         return estimates
 
     def _mount_imu(self) -> None:

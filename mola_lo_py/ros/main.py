@@ -1,14 +1,12 @@
 """The node as a command."""
 
-import ctypes
-import platform
 import sys
 
 from mola_lo_py.errors import InputError
 from mola_lo_py.ros.process import run_process, stop_requests
+from mola_lo_py.sensors.memory import keep_freed_memory
 
 _USAGE = "usage: python -m mola_lo_py.ros [--ros-args [-p NAME:=VALUE] [--params-file FILE] [-r points:=TOPIC]]"
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
 
 
 def main() -> int:
@@ -27,11 +25,3 @@ def _spin(arguments: list[str]) -> None:
     node = LidarOdometryNode()
     node.spin(stop_requests())
     node.destroy_node()
-
-
-def keep_freed_memory() -> None:
-    """glibc would hand each cloud's memory back to the kernel, and pay in page faults for the next."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # The most that it allows.
-        libc.mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)

@@ -19,9 +19,9 @@ from mola_lo_py.errors import InputError
 from mola_lo_py.files.bags import CLOUD, IMU, ODOMETRY, Bag, is_static_tf, to_cdr
 from mola_lo_py.files.salvage import Topic
 from mola_lo_py.files.settings import NODE_NAME
-from mola_lo_py.ros.main import keep_freed_memory
 from mola_lo_py.ros.messages import header
 from mola_lo_py.ros.process import run_process, stop_requests
+from mola_lo_py.sensors.memory import keep_freed_memory
 from mola_lo_py.sensors.timing import header_stamp_ns
 
 _SETTLE_S = 1.0

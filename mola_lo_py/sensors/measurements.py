@@ -18,6 +18,8 @@ class Scan:
     """The largest of `time_offsets`."""
     intensities: Array | None = None
     """(N,), on the sensor's own scale."""
+    received_ns: int = 0
+    """When its cloud came, for a caller that measures latency. Nothing is computed from it."""
 
     @property
     def end_ns(self) -> int:

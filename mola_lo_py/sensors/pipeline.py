@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mola_lo_py.config import Config
@@ -15,11 +15,16 @@ from mola_lo_py.odometry import LidarOdometry
 from mola_lo_py.sensors.decoding import decode_attitude, decode_cloud, decode_imu
 from mola_lo_py.sensors.measurements import Attitude, ImuSample, Measurement, Scan
 from mola_lo_py.sensors.ordering import InputQueue
+from mola_lo_py.sensors.slices import Slices
+from mola_lo_py.sensors.timing import PointClock
 
 
 @dataclass
 class Tally:
     scans: int = 0
+    dropped_scans: int = 0
+    """For their stamps."""
+    scan_gaps: int = 0
     imu_samples: int = 0
     dropped_imu_samples: int = 0
     attitudes: int = 0
@@ -51,42 +56,62 @@ class Pipeline:
         self._final_frame = final_frame
         self._held: list[Estimate] = []
         self._notices = Notices(logging.getLogger(__name__))
+        self.clock = PointClock(self._notices)
+        self._slices = Slices(self._notices)
         self._queue = InputQueue(config.use_imu, self._notices, round(config.imu.time_offset * 1e9), self._use_attitude)
+        self.received_ns: list[int] = []
+        """Of each scan that the latest call answered. A cloud may get no answer of its own: a slice, or a duplicate."""
 
-    def add_cloud(self, message: Any) -> list[Estimate]:
-        """A sensor_msgs/PointCloud2, which must not be changed afterwards. A malformed one is counted and skipped."""
-        try:
-            scan = decode_cloud(message, self._notices)
-        except InputError as error:
-            self.tally.malformed_clouds += 1
-            self._notices.warning("Skipping malformed clouds: %s.", error)
-            return []
-        return self.add(scan)
+    @property
+    def is_waiting(self) -> bool:
+        """Whether a sample could release a scan."""
+        return self._queue.is_waiting
+
+    def add_cloud(self, message: Any, received_ns: int = 0) -> list[Estimate]:
+        """A sensor_msgs/PointCloud2 or a Livox CustomMsg, which must not be changed afterwards."""
+        scan = self.decoded_cloud(message)
+        return self.add(scan and replace(scan, received_ns=received_ns))
 
     def add_imu(self, message: Any) -> list[Estimate]:
-        """A sensor_msgs/Imu. One without a finite acceleration is counted and skipped."""
-        sample = decode_imu(message)
-        if not math.isfinite(sum(sample.acceleration.tolist())):
-            self.tally.malformed_imu_samples += 1
-            self._notices.warning("Skipping IMU samples whose acceleration is absent or not finite.")
-            return []
-        return self.add(sample)
+        """A sensor_msgs/Imu."""
+        return self.add(self.decoded_imu(message))
 
     def add_attitude(self, message: Any) -> list[Estimate]:
         """A nav_msgs/Odometry, for `imu_gravity_correction.odometry_attitude`."""
         return self.add(decode_attitude(message))
 
-    def add(self, measurement: Measurement) -> list[Estimate]:
-        """For data that never was a message."""
-        if isinstance(measurement, Scan):
-            return self._feed(self._queue.add_scan(measurement))
-        if isinstance(measurement, Attitude):
-            return self._feed(self._queue.add_attitude(measurement)) if self._use_attitude else []
-        return self._feed(self._queue.add_imu(measurement)) if self._use_imu else []
+    def decoded_cloud(self, message: Any) -> Scan | None:
+        """The first half of `add_cloud`, which another thread may do ahead. A malformed cloud is counted."""
+        try:
+            return decode_cloud(message, self.clock)
+        except InputError as error:
+            self.count_malformed_cloud(error)
+            return None
+
+    def decoded_imu(self, message: Any) -> ImuSample | None:
+        """Likewise. A sample without a finite acceleration is counted."""
+        sample = decode_imu(message)
+        if math.isfinite(sum(sample.acceleration.tolist())):
+            return sample
+        self.tally.malformed_imu_samples += 1
+        self._notices.warning("Skipping IMU samples whose acceleration is absent or not finite.")
+        return None
+
+    def count_malformed_cloud(self, cause: InputError) -> None:
+        self.tally.malformed_clouds += 1
+        self._notices.warning("Skipping malformed clouds: %s.", cause)
+
+    def add(self, measurement: Measurement | None) -> list[Estimate]:
+        """For data that is decoded already, or never was a message."""
+        if isinstance(measurement, ImuSample) and self._use_imu:
+            return self._feed(self._queue.add_imu(measurement))
+        if isinstance(measurement, Attitude) and self._use_attitude:
+            return self._feed(self._queue.add_attitude(measurement))
+        return self._feed(self._queued(self._slices.add(measurement)) if isinstance(measurement, Scan) else [])
 
     def flush(self) -> list[Estimate]:
         """Stop waiting, as at the end of the data."""
-        return self._feed(self._queue.flush()) + self.release_held()
+        return self._feed(self._queued(self._slices.flush()) + self._queue.flush()) + self.release_held()
 
     def predicted(self) -> Estimate | None:
         """The latest estimate, carried to the newest IMU sample."""
@@ -98,8 +123,12 @@ class Pipeline:
         held, self._held = self._held, []
         return [self.odometry.finalized(estimate) for estimate in held]
 
+    def _queued(self, scans: list[Scan]) -> list[Measurement]:
+        return [item for scan in scans for item in self._queue.add_scan(scan)]
+
     def _feed(self, due: list[Measurement]) -> list[Estimate]:
         estimates: list[Estimate] = []
+        self.received_ns = []
         started = time.perf_counter()
         for item in due:
             if isinstance(item, ImuSample):
@@ -111,9 +140,11 @@ class Pipeline:
             else:
                 estimate = self.odometry.add_scan(item.stamp_ns, item.points, item.time_offsets, item.intensities)
                 estimates += self._settled(estimate)
+                self.received_ns.append(item.received_ns)
                 self.tally.scans += 1
         self.tally.odometry_seconds += time.perf_counter() - started
         self.tally.dropped_imu_samples = self._queue.dropped_samples
+        self.tally.dropped_scans, self.tally.scan_gaps = self._queue.dropped_scans, self._queue.scan_gaps
         return estimates
 
     def _settled(self, estimate: Estimate) -> list[Estimate]:
