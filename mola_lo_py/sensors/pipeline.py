@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -51,6 +52,8 @@ class Pipeline:
     ) -> None:
         self.odometry = LidarOdometry(config, T_base_lidar=T_base_lidar, T_base_imu=T_base_imu)
         self.tally = Tally()
+        self.observers: list[Callable[[Estimate], object]] = []
+        """Each is called with every scan's estimate, even one held back, while `odometry` is as that scan left it."""
         self._use_imu = config.use_imu
         self._use_attitude = config.imu_gravity_correction.odometry_attitude.enabled
         self._final_frame = final_frame
@@ -142,10 +145,18 @@ class Pipeline:
                 estimates += self._settled(estimate)
                 self.received_ns.append(item.received_ns)
                 self.tally.scans += 1
+                started += self._observe(estimate)
         self.tally.odometry_seconds += time.perf_counter() - started
         self.tally.dropped_imu_samples = self._queue.dropped_samples
         self.tally.dropped_scans, self.tally.scan_gaps = self._queue.dropped_scans, self._queue.scan_gaps
         return estimates
+
+    def _observe(self, estimate: Estimate) -> float:
+        """Returns the seconds that it took, which are not the odometry's."""
+        started = time.perf_counter()
+        for observer in self.observers:
+            observer(estimate)
+        return time.perf_counter() - started
 
     def _settled(self, estimate: Estimate) -> list[Estimate]:
         if self._final_frame and estimate.status == "initializing":
