@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable
 from functools import partial
+from inspect import ismodule
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -41,15 +42,17 @@ def cache_folder() -> Path:
 
 
 def _digest(function: Callable[..., Any]) -> str:
-    """Identify a kernel's source and that of the modules it calls into.
+    """Identify a kernel's source, that of the modules it calls into, and the constants it imports.
 
     Numba alone watches only the kernel's own file, and would run stale code after a callee changed.
     """
     module = function.__module__
     if module not in _digest_of_module:
-        imported = {getattr(value, "__module__", None) for value in function.__globals__.values()}
+        values = function.__globals__.values()
+        imported = {each.__name__ if ismodule(each) else getattr(each, "__module__", None) for each in values}
+        constants = [each for each in values if isinstance(each, int | float | slice)]
         callees = sorted(digest for name, digest in _digest_of_module.items() if name in imported)
-        options = repr((callees, sorted(_FAST_MATH), numba.config.BOUNDSCHECK))
+        options = repr((callees, constants, sorted(_FAST_MATH), numba.config.BOUNDSCHECK))
         source = Path(function.__code__.co_filename).read_bytes()
         _digest_of_module[module] = hashlib.sha256(source + options.encode()).hexdigest()[:16]
     return _digest_of_module[module]

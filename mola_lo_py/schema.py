@@ -5,7 +5,7 @@ import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, Literal, TypeVar, cast, get_args, get_origin
+from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
 from mola_lo_py.errors import InputError
 
@@ -105,4 +105,5 @@ def _checked(key: str, value: Any, annotation: Any, limits: Mapping[str, Any]) -
 def _is_number(value: Any, kind: type) -> bool:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         return False
-    return -1e300 < cast(float, value) < 1e300 and (kind is float or value == math.floor(value))
+    number: Any = value if isinstance(value, int) else float(value)  # An int may be too large for a float.
+    return bool(abs(number) < 1e300 and (kind is float or number % 1 == 0))

@@ -43,7 +43,9 @@ def register(
     target_weights: ArrayLike | None = None,
 ) -> Registration:
     """Align two (N, 3) clouds. `target_weights` are one per target point, for VGICP's `additive_weighted` voxels."""
-    config = config or Config()
+    config = Config() if config is None else config
+    if not isinstance(config, Config):
+        raise InputError(f"config must be a Config, such as Config().update({{...}}), not a {type(config).__name__}")
     settings, threads = replace(config.registration, method=method), Threads(config.threads)
     T_guess = lie.checked_transform("initial_guess", initial_guess)
     source, target = checked_points("source", source), checked_points("target", target)

@@ -87,9 +87,10 @@ class Solver:
         sizes = [grid.cell_size for grid in matchers[0].grids]
         step_metric, tight_slack = _step_metric(source), 0.03 * sizes[0] + 2 * _LEAST_SLACK_M
         stage, converged, iteration = None, False, 0
-        while iteration < self.max_iterations and not converged:
+        last_iteration = min(self.max_iterations, max(each.run_up_to_iteration or math.inf for each in matchers))
+        while iteration < last_iteration and not converged:
             iteration += 1
-            matcher = next((each for each in matchers if not 0 < each.run_up_to_iteration < iteration), matchers[-1])
+            matcher = _matcher_at(iteration, matchers)
             finest = sum(size < 2 * slack for size in sizes[:-1])
             if stage != (matcher, finest):
                 stage = matcher, finest
@@ -104,9 +105,14 @@ class Solver:
             step = np.linalg.solve(information, -gradient)
             T, twist = T @ lie.exp(step[:6]), twist + step[6:]
             movement = math.sqrt(step_metric @ step**2)
-            converged = movement < self.tolerance * sizes[0] and slack < tight_slack and matcher is matchers[-1]
+            is_last_stage = matcher is _matcher_at(last_iteration, matchers)
+            converged = movement < self.tolerance * sizes[0] and slack < tight_slack and is_last_stage
             slack = max(_FASTEST_TIGHTENING * slack, min(movement, slack), _LEAST_SLACK_M)
         return Solution(T, twist, fit, information, iteration, converged, pairs)
+
+
+def _matcher_at(iteration: float, matchers: Sequence[Matcher]) -> Matcher:
+    return next(each for each in matchers if not 0 < each.run_up_to_iteration < iteration)
 
 
 def _with_priors(fit: Fit, priors: Sequence[Prior], T: Array, twist: Array) -> tuple[Array, Array]:
