@@ -27,7 +27,7 @@
     map_frame: map
 
     input:
-      # Scans a second in a folder of clouds. auto: stamps come from the names or a times file.
+      # Scans a second in a folder of clouds. auto: by a times file or the names, or else 10.
       scan_rate_hz: auto
 
     mounts:

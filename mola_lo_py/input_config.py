@@ -8,5 +8,8 @@ from mola_lo_py.schema import Auto, Section, setting
 @dataclass
 class InputConfig(Section):
     scan_rate_hz: float | Auto = setting(
-        "auto", "Scans a second in a folder of clouds. auto: stamps come from the names or a times file.", least=1e-3
+        "auto",
+        "Scans a second in a folder of clouds. auto: by a times file or the names, or else 10.",
+        least=1e-3,
+        most=1e3,
     )

@@ -122,7 +122,8 @@ def test_an_external_attitude_levels_odom_however_late_it_comes(mola_lo, tmp_pat
 
 
 def test_several_cloud_topics(mola_lo, tmp_path):
-    bag = write_bag(tmp_path / "bag", "mcap", [*drive(scans=2), ("/rear", EPOCH_NS + 10**9, cloud(np.ones((9, 3))))])
+    rear = ("/rear", EPOCH_NS + 10**9, cloud(np.ones((9, 3)), frame="rear"))
+    bag = write_bag(tmp_path / "bag", "mcap", [*drive(scans=2), rear])
     assert "/points, /rear; choose with --set lidar_topic" in mola_lo("run", bag, "--out", tmp_path, status=1)
     assert "/points, /rear" in mola_lo("run", bag, "--out", tmp_path, "--set", "lidar_topic=/front", status=1)
     mola_lo("run", bag, "--out", tmp_path, "--set", "lidar_topic=points")

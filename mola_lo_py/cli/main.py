@@ -1,6 +1,8 @@
-"""Lidar odometry for bags and KITTI drives."""
+"""Lidar odometry for bags, folders of scans and KITTI drives."""
 
 import argparse
+import errno
+import gc
 import importlib
 import logging
 import os
@@ -8,6 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from mola_lo_py.errors import InputError
+from mola_lo_py.sensors.memory import keep_freed_memory
 
 COMMANDS = ("run", "eval", "demo", "simulate", "config", "warmup")
 
@@ -18,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = _parser(arguments).parse_args(arguments)
         logging.basicConfig(format="%(message)s")
         logging.getLogger("mola_lo_py").setLevel(logging.INFO)
+        keep_freed_memory()
         return int(args.main(args))
     except BrokenPipeError:  # As in `mola-lo config | head`. Python flushes stdout once more on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -25,9 +29,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         return _fail(str(error))
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        return _fail(f"the disk is full ({cause})" if error.errno == errno.ENOSPC else cause)
+    except MemoryError:
+        return _fail("out of memory")
     except KeyboardInterrupt:
         return 130
+    finally:
+        if argv is None:  # The process ends here, and need not first search Numba's objects for garbage.
+            gc.freeze()
 
 
 def _parser(arguments: list[str]) -> argparse.ArgumentParser:

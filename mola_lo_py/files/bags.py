@@ -2,128 +2,111 @@
 
 import functools
 import logging
-import re
+import tempfile
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from rosbags import rosbag1, rosbag2
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from mola_lo_py.errors import InputError
-from mola_lo_py.files import salvage
-from mola_lo_py.files.salvage import Messages, Topic
+from mola_lo_py.files.bag_files import COMPRESSED, bag_files, plain_name
+from mola_lo_py.files.salvage import CLOUD, Messages, Topic, zstd
+from mola_lo_py.files.storage import Storage, open_storage
+from mola_lo_py.sensors import livox
+
+__all__ = ["CLOUD", "IMU", "ODOMETRY", "TRANSFORMS", "Bag", "is_static_tf", "to_cdr"]
 
 log = logging.getLogger(__name__)
 
-CLOUD, IMU, TRANSFORMS = "sensor_msgs/msg/PointCloud2", "sensor_msgs/msg/Imu", "tf2_msgs/msg/TFMessage"
-ODOMETRY = "nav_msgs/msg/Odometry"
-
-
-def _read_one_cloud(path: Path) -> Messages:
-    yield Topic(path.name, CLOUD, "cdr"), path.read_bytes()
-
-
-# By suffix: how a file begins, and what reads it without an index.
-_FORMATS: dict[str, tuple[bytes, Callable[[Path], Messages]]] = {
-    ".mcap": (b"\x89MCAP0\r\n", salvage.read_mcap),
-    ".db3": (b"SQLite format 3\0", salvage.read_sqlite),
-    ".bag": (b"#ROSBAG V2.0\n", salvage.read_ros1),
-    ".active": (b"#ROSBAG V2.0\n", salvage.read_ros1),  # What `rosbag record` leaves when it is killed.
-    ".cdr": (b"\0", _read_one_cloud),
-}
-
-
-@dataclass(frozen=True)
-class _Part:
-    """A file, or a whole folder that rosbags has opened."""
-
-    path: Path
-    counts: Counter[Topic]
-    read: Callable[[Collection[Topic]], Messages]
+IMU, ODOMETRY, TRANSFORMS = "sensor_msgs/msg/Imu", "nav_msgs/msg/Odometry", "tf2_msgs/msg/TFMessage"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # No CDR message begins so.
+_BLOCK = 1 << 20
 
 
 class Bag:
-    """Open until `stack` closes. Damage ends a file early, with a warning; it raises nothing."""
+    """Open until `stack` closes. Damage ends a file early, with a warning; it raises nothing.
+
+    One file is open at a time, however many there are, so a new call of `messages` ends the one before.
+    """
 
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self.path = path
         self.damaged: set[Path] = set()
         self.undecodable: Counter[Topic] = Counter()
         """Counted by the latest call of `messages`."""
-        self._stack = stack
-        files = bag_files(path)
-        for file in files:
-            _warn_of_journal(file)
-        # rosbags knows a folder's order and compression from its metadata.yaml, but opens all files or none.
-        whole = self._indexed(path) if path.is_dir() and not any(map(_is_cut_database, files)) else None
-        self._parts = [whole] if whole else [self._open_file(file) for file in _one_recording(path, files)]
-        self.counts: Counter[Topic] = sum((part.counts for part in self._parts), Counter())
+        self._scratch, self._handles = stack.enter_context(ExitStack()), stack.enter_context(ExitStack())
+        self._open: tuple[Path, Storage] | None = None
+        self._readable = {file: self._decompressed(file) for file in bag_files(path)}
+        self._counts = {file: self._count(file) for file in self._readable}
+        self.counts: Counter[Topic] = sum(self._counts.values(), Counter())
         """Messages by topic. Topics without any are left out."""
 
     def messages(self, topics: Collection[Topic]) -> Iterator[tuple[Topic, Any]]:
-        """Decoded, in the order of recording."""
+        """Decoded, in the order of recording. A Livox message comes as a PointCloud2."""
         self.undecodable.clear()
-        for part in self._parts:
-            if count := sum(part.counts[topic] for topic in topics):
+        for file, counts in self._counts.items():
+            if count := sum(counts[topic] for topic in topics):
                 # An unindexed file is read no further than the last message wanted.
-                for topic, data in self._until_damage(part.path, islice(part.read(topics), count)):
+                for topic, data in islice(self._until_damage(file, topics), count):
                     try:
                         message = _decode(topic, data)
-                    except SerdeError:
+                    except (SerdeError, InputError, zstd.ZstdError):
                         self.undecodable[topic] += 1
                     else:
                         yield topic, message
 
-    def _open_file(self, path: Path) -> _Part:
-        magic, read_all = _FORMATS[path.suffix]
-        with path.open("rb") as file:
-            if not magic.startswith(file.read(len(magic))):
-                raise InputError(f"{path} is not a {path.suffix} file: it does not begin like one")
-        if not _is_cut_database(path) and (part := self._indexed(path)):
-            return part
-        counts = Counter(topic for topic, _ in self._until_damage(path, read_all(path)))
-        return _Part(path, counts, lambda topics: (message for message in read_all(path) if message[0] in topics))
-
-    def _indexed(self, path: Path) -> _Part | None:
-        ros1 = path.suffix == ".bag" and path.is_file()
-        with suppress(Exception):  # On a damaged file, rosbags lets out whatever its own libraries raise.
-            reader: Any = self._stack.enter_context(rosbag1.Reader(path) if ros1 else rosbag2.Reader(path))
-            topic_of = {
-                link.id: Topic(link.topic, link.msgtype, "ros1" if ros1 else link.ext.serialization_format)
-                for link in reader.connections
-            }
-            counts: Counter[Topic] = Counter()
-            for link in reader.connections:
-                counts[topic_of[link.id]] += link.msgcount
-
-            def read(topics: Collection[Topic]) -> Messages:
-                links = [link for link in reader.connections if topic_of[link.id] in topics]
-                return ((topic_of[link.id], data) for link, _, data in reader.messages(links))
-
-            return _Part(path, counts, read)
-        return None
-
-    def _until_damage(self, path: Path, messages: Messages) -> Messages:
+    def _count(self, file: Path) -> Counter[Topic]:
         try:
-            yield from messages
-        except Exception as error:  # As above. The caller's own errors do not pass through a generator.
-            if path not in self.damaged:
-                self.damaged.add(path)
-                problem = "truncated" if isinstance(error, EOFError) else f"truncated or damaged ({error!r})"
-                log.warning("%s is %s; the messages before that point are used.", path, problem)
+            counts = self._storage(file).counts
+        except InputError as error:
+            if len(self._readable) == 1:
+                raise
+            self._report(file, error)  # A power cut may leave the last part full of zeros.
+            return Counter()
+        return Counter(topic for topic, _ in self._until_damage(file, None)) if counts is None else counts
 
+    def _storage(self, file: Path) -> Storage:
+        if self._open is None or self._open[0] != file:
+            self._open = None
+            self._handles.close()
+            self._open = file, open_storage(self._readable[file], self._handles)
+        return self._open[1]
 
-def bag_files(path: Path) -> list[Path]:
-    """The file itself, or those of a folder, with `_10` after `_9`."""
-    files = [file for file in (path.iterdir() if path.is_dir() else [path]) if file.suffix in _FORMATS]
-    return sorted(filter(Path.is_file, files), key=lambda file: (len(file.name), file.name))
+    def _until_damage(self, file: Path, topics: Collection[Topic] | None) -> Messages:
+        storage = self._storage(file)
+        try:
+            yield from storage.read(topics)
+        except Exception as error:  # Whatever a reader's libraries raise. The caller's errors do not come this way.
+            self._report(file, error)
+
+    def _decompressed(self, file: Path) -> Path:
+        """In the temporary folder, since neither kind of storage can be indexed in a compressed stream."""
+        if file.suffix != COMPRESSED:
+            return file
+        plain = Path(self._scratch.enter_context(tempfile.TemporaryDirectory()), plain_name(file))
+        with zstd.open(file) as source:
+            try:
+                with plain.open("wb") as target:
+                    while block := source.read1(_BLOCK):
+                        target.write(block)
+            except (EOFError, zstd.ZstdError) as error:
+                self._report(file, error)
+            except OSError as error:
+                cause = f"cannot decompress {file} into {tempfile.gettempdir()}: {error.strerror}"
+                raise InputError(f"{cause}; set TMPDIR to a folder with room") from None
+        return plain
+
+    def _report(self, file: Path, error: Exception) -> None:
+        if file not in self.damaged:
+            self.damaged.add(file)
+            problem = "truncated" if isinstance(error, EOFError) else f"truncated or damaged ({error!r})"
+            log.warning("%s is %s; the messages before that point are used.", file, problem)
 
 
 def is_static_tf(topic: Topic) -> bool:
@@ -135,26 +118,11 @@ def to_cdr(topic: Topic, message: Any) -> bytes:
     return bytes(_typestore(Stores.ROS2_HUMBLE).serialize_cdr(message, topic.message_type))
 
 
-def _one_recording(path: Path, files: list[Path]) -> list[Path]:
-    if not files:
-        raise InputError(f"{path} is neither a bag ({', '.join(_FORMATS)}, or a folder of one) nor a KITTI drive")
-    if len({re.sub(r"_\d+$", "", file.stem) + file.suffix for file in files}) > 1:
-        raise InputError(f"{path} holds several recordings; name one of: {', '.join(file.name for file in files)}")
-    return files
-
-
-def _is_cut_database(path: Path) -> bool:
-    """SQLite itself overlooks a cut in the last page, and reads zeros there."""
-    return path.suffix == ".db3" and salvage.sqlite_is_cut(path)
-
-
-def _warn_of_journal(path: Path) -> None:
-    journal = path.with_name(f"{path.name}-wal")
-    if journal.is_file() and journal.stat().st_size:
-        log.warning("The end of the recording is in %s, which is not read. PRAGMA wal_checkpoint merges it.", journal)
-
-
 def _decode(topic: Topic, data: bytes) -> Any:
+    if topic.encoding != "ros1" and data[:4] == _ZSTD_MAGIC:
+        data = zstd.decompress(data)
+    if topic.is_livox:
+        return livox.from_bytes(data, topic.encoding)
     # From a memoryview, rosbags makes arrays without copying.
     if topic.encoding == "ros1":
         return _typestore(Stores.ROS1_NOETIC).deserialize_ros1(memoryview(data), topic.message_type)

@@ -2,26 +2,25 @@
 
 import logging
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from mola_lo_py.errors import InputError
+from mola_lo_py.files.scan_folders import read_bin
+from mola_lo_py.files.scan_times import USUAL_RATE_HZ, for_files, from_names, read_times
 from mola_lo_py.files.tables import Table, content_lines, read_table
 from mola_lo_py.files.trajectories import Trajectory, are_rotations, poses_from, read_kitti
-from mola_lo_py.geometry import Array
+from mola_lo_py.geometry import Array, lie
 from mola_lo_py.jit import kernel
+from mola_lo_py.schema import Auto
 from mola_lo_py.sensors.measurements import ImuSample, Scan
 
 log = logging.getLogger(__name__)
 
 ELEVATION_CORRECTION_DEG = 0.205  # KITTI's HDL-64E reads this much too low.
-_POINT_BYTES = 16  # x y z intensity, float32
-_DEFAULT_PERIOD_NS = 100_000_000
 _EARTH_RADIUS_M = 6378137.0
 # Columns of an OXTS record. The similar af al au and wf wl wu are in a levelled frame, not the unit's own.
 _ACCELERATION, _ANGULAR_VELOCITY, _OXTS_COLUMNS = slice(11, 14), slice(17, 20), 30
@@ -42,10 +41,7 @@ class KittiDrive:
     def scans(self) -> Iterator[Scan]:
         """With corrected elevations. KITTI's points carry no times."""
         for path, stamp_ns in zip(self.scan_files, self.stamps_ns.tolist(), strict=True):
-            size = path.stat().st_size
-            if size % _POINT_BYTES:
-                log.warning("%s is cut short; its whole points are used.", path)
-            points = np.fromfile(path, "<f4", count=size // _POINT_BYTES * 4).reshape(-1, 4)
+            points = read_bin(path, 4)
             raise_elevations(points, math.radians(ELEVATION_CORRECTION_DEG))
             yield Scan(stamp_ns, points[:, :3], intensities=points[:, 3])
 
@@ -66,9 +62,11 @@ class KittiDrive:
         if path is None:
             raise InputError(f"no truth for {self.folder}: looked for {', '.join(map(str, places))}")
         poses = lidar_poses(read_kitti(path), self.folder / "calib.txt")
-        return Trajectory(self.stamps_ns, _for_files(poses, self.scan_files, path))
+        return Trajectory(self.stamps_ns, for_files(poses, self.scan_files, path))
 
     def _raw_truth(self) -> Trajectory:
+        from scipy.spatial.transform import Rotation  # Slow to import, and a run does not need it.
+
         if self.T_lidar_imu is None:
             raise InputError(f"no truth for {self.folder}: it needs oxts/ and calib_imu_to_velo.txt")
         stamps_ns, records = (np.array(column) for column in zip(*self._oxts(), strict=True))
@@ -85,7 +83,7 @@ class KittiDrive:
     def _oxts(self) -> Iterator[tuple[int, Array]]:
         paths = _numbered(self.folder / "oxts" / "data", ".txt")
         times = self.folder / "oxts" / "timestamps.txt"
-        for path, stamp_ns in zip(paths, _for_files(_read_dates(times), paths, times).tolist(), strict=True):
+        for path, stamp_ns in zip(paths, for_files(read_times(times), paths, times).tolist(), strict=True):
             table = read_table(path)
             if table.width != _OXTS_COLUMNS:
                 raise table.error(0, f"{table.width} values; an OXTS record has {_OXTS_COLUMNS}")
@@ -93,19 +91,21 @@ class KittiDrive:
 
 
 def is_kitti(folder: Path) -> bool:
-    return any((folder / name).is_dir() for name in ("velodyne", "velodyne_points", "sequences"))
+    return any(any(folder.glob(pattern)) for pattern in ("velodyne/*.bin", "velodyne_points/data", "sequences/*"))
 
 
-def open_kitti(folder: Path) -> KittiDrive:
+def open_kitti(folder: Path, rate_hz: float | Auto = "auto") -> KittiDrive:
     """`folder` holds velodyne/ (an odometry sequence) or velodyne_points/ (a raw drive)."""
     folder = folder.resolve()
     if (folder / "velodyne_points").is_dir():
+        if rate_hz != "auto":
+            log.warning("A raw drive's scans share a clock with its IMU, so input.scan_rate_hz is not used.")
         paths = _numbered(folder / "velodyne_points" / "data", ".bin")
         times = folder / "velodyne_points" / "timestamps.txt"
-        return KittiDrive(folder, True, paths, _for_files(_read_dates(times), paths, times), _imu_mount(folder))
+        return KittiDrive(folder, True, paths, for_files(read_times(times), paths, times), _imu_mount(folder))
     if (folder / "velodyne").is_dir():
         paths = _numbered(folder / "velodyne", ".bin")
-        return KittiDrive(folder, False, paths, _sequence_stamps(folder / "times.txt", paths), None)
+        return KittiDrive(folder, False, paths, _sequence_stamps(folder / "times.txt", paths, rate_hz), None)
     if sequences := sorted(path.parent for path in folder.glob("sequences/*/velodyne")):
         raise InputError(f"{folder} is a whole KITTI data set; name one sequence, such as {sequences[0]}")
     raise InputError(f"{folder} is not a KITTI drive: it has neither velodyne/ nor velodyne_points/")
@@ -148,41 +148,16 @@ def _numbered(folder: Path, suffix: str) -> list[Path]:
     return sorted(paths, key=lambda path: int(path.stem))
 
 
-def _for_files(rows: Array, paths: list[Path], source: Path) -> Array:
-    """The row of each numbered file. A drive may lack some files, with or without their rows."""
-    if len(rows) == len(paths):
-        return rows
-    if int(paths[-1].stem) >= len(rows):
-        raise InputError(f"{source} has {len(rows)} rows for {len(paths)} files, the last of them {paths[-1].name}")
-    return np.asarray(rows[[int(path.stem) for path in paths]])
-
-
-def _sequence_stamps(times: Path, paths: list[Path]) -> Array:
-    if not times.exists():
-        log.info("There is no %s, so the scans are taken to come at 10 Hz.", times)
-        if int(paths[-1].stem) > 10**9:
-            raise InputError(f"{paths[-1]} is not numbered as KITTI's scans are; give their times in {times}")
-        return np.array([int(path.stem) * _DEFAULT_PERIOD_NS for path in paths], dtype=np.int64)
-    table = read_table(times)
-    if table.width != 1:
-        raise table.error(0, f"{table.width} values; expected one time in seconds, with a decimal point")
-    stamps_ns = table.stamps_ns(0)
-    later = np.diff(stamps_ns) > 0
-    if not later.all():
-        raise table.error(int(later.argmin()) + 1, "this time is not later than the one before")
-    return _for_files(stamps_ns, paths, times)
-
-
-def _read_dates(path: Path) -> Array:
-    """Lines such as `2011-09-26 13:08:24.957314930`, which name no time zone, as UTC."""
-    stamps_ns: list[int] = []
-    for number, line in content_lines(path):
-        if stamps_ns or re.search(r"\d:\d", line):  # Anything before the first time is a heading.
-            try:
-                stamps_ns.append(int(np.datetime64(line.strip('",; '), "ns").astype(np.int64)))
-            except ValueError:
-                raise InputError(f"{path}, line {number}: {line[:40]!r} is not YYYY-MM-DD hh:mm:ss.fff") from None
-    return np.array(stamps_ns, dtype=np.int64)
+def _sequence_stamps(times: Path, paths: list[Path], rate_hz: float | Auto) -> Array:
+    if rate_hz == "auto":
+        if times.exists():
+            return for_files(read_times(times), paths, times)
+        if (named_ns := from_names(paths)) is not None:
+            return named_ns
+        log.info("There is no %s, so the scans are taken to come at %g Hz.", times, rate_hz := USUAL_RATE_HZ)
+    if int(paths[-1].stem) > 10**9:
+        raise InputError(f"{paths[-1]} is not numbered as KITTI's scans are; give their times in {times}")
+    return np.array([round(int(path.stem) * 1e9 / rate_hz) for path in paths], dtype=np.int64)
 
 
 def _imu_mount(folder: Path) -> Array | None:
@@ -209,4 +184,4 @@ def _calibration(path: Path, key: str, count: int) -> Array:
 def _rigid(matrix: Array, source: Path) -> Array:
     if not are_rotations(matrix[None, :, :3])[0]:
         raise InputError(f"the calibration in {source} is not a rigid transform")
-    return np.asarray(poses_from(matrix[None, :, 3], Rotation.from_matrix(matrix[None, :, :3]).as_matrix())[0])
+    return lie.checked_transform(str(source), np.vstack([matrix, (0, 0, 0, 1)]))

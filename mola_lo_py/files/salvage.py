@@ -17,11 +17,16 @@ from typing import BinaryIO
 
 import lz4.frame  # type: ignore[import-untyped]
 
+from mola_lo_py.sensors.livox import is_custom_msg
+
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
+__all__ = ["CLOUD", "Messages", "Topic", "zstd"]
+
+CLOUD = "sensor_msgs/msg/PointCloud2"
 _DECOMPRESS: dict[bytes, Callable[[bytes], bytes]] = {
     b"bz2": bz2.decompress,
     b"lz4": lz4.frame.decompress,
@@ -36,6 +41,18 @@ class Topic:
     """As ROS 2 spells it: `sensor_msgs/msg/Imu`."""
     encoding: str
     """`cdr` or `ros1`."""
+    is_livox: bool = False
+    """It holds Livox's CustomMsg, and is presented as a topic of PointCloud2."""
+
+    @classmethod
+    def recorded(cls, name: str, message_type: str, encoding: str) -> "Topic":
+        """From the type as either ROS spells it."""
+        if is_custom_msg(message_type):
+            return cls(name, CLOUD, encoding, is_livox=True)
+        package, _, kind = message_type.replace("/msg/", "/").rpartition("/")
+        if (package, kind) == ("tf", "tfMessage"):  # From before tf2, and laid out alike.
+            package, kind = "tf2_msgs", "TFMessage"
+        return cls(name, f"{package}/msg/{kind}" if package else kind, encoding)
 
 
 Messages = Iterator[tuple[Topic, bytes]]
@@ -67,8 +84,7 @@ def _source(data: bytes) -> _Source:
 
 
 def _topic(name: bytes, message_type: bytes, encoding: bytes) -> Topic:
-    parts = message_type.decode().split("/")
-    return Topic(name.decode(), f"{parts[0]}/msg/{parts[-1]}", encoding.decode())
+    return Topic.recorded(name.decode(), message_type.decode(), encoding.decode())
 
 
 def read_mcap(path: Path) -> Messages:
@@ -135,6 +151,11 @@ def sqlite_is_cut(path: Path) -> bool:
     return path.stat().st_size < page_size * pages
 
 
+def sqlite_topics(database: sqlite3.Connection) -> dict[int, Topic]:
+    rows = database.execute("SELECT id, name, type, serialization_format FROM topics")
+    return {int(key): Topic.recorded(*columns) for key, *columns in rows}
+
+
 def read_sqlite(path: Path) -> Messages:
     """The format: https://www.sqlite.org/fileformat2.html
 
@@ -142,8 +163,7 @@ def read_sqlite(path: Path) -> Messages:
     """
     with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as database:
         database.execute("PRAGMA writable_schema = ON")  # Lets SQLite open a file that is shorter than it says.
-        rows = database.execute("SELECT id, name, type, serialization_format FROM topics")
-        topics = {key: Topic(*columns) for key, *columns in rows}
+        topics = sqlite_topics(database)
     page_size, _ = _sqlite_size(path)
     with path.open("rb") as file:
 

@@ -1,15 +1,18 @@
-"""Trajectories, and their TUM and KITTI text files."""
+"""Trajectories, and their TUM and KITTI text files.
 
+SciPy's rotations are imported where they are used: they are slow to load, and writing a pose does not need them.
+"""
+
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from mola_lo_py.errors import InputError
 from mola_lo_py.files.tables import Table, read_table
-from mola_lo_py.geometry import Array
+from mola_lo_py.geometry import Array, lie
 
 # What headers call the TUM columns, once lower-cased and rid of units: "tx", "pos_x", "q_RS_w", "orientation.w".
 _COLUMN_NAMES = [
@@ -39,6 +42,8 @@ class Trajectory:
 
     def at(self, stamps_ns: Array) -> Array:
         """(M, 4, 4) poses, at constant velocity between the neighbours of each stamp, and beyond the ends."""
+        from scipy.spatial.transform import Rotation
+
         if len(self.stamps_ns) < 2:
             return np.repeat(self.poses, len(stamps_ns), axis=0)
         before = self._before(stamps_ns)
@@ -102,8 +107,10 @@ def write_kitti(path: Path, poses: Array) -> None:
 
 def position_and_quaternion(pose: Array) -> list[float]:
     """x y z qx qy qz qw, with qw >= 0."""
-    quaternion = Rotation.from_matrix(pose[:3, :3].copy()).as_quat()
-    return [*pose[:3, 3].tolist(), *(quaternion if quaternion[3] >= 0 else -quaternion).tolist()]
+    turn = lie.log_rotation(np.array(pose, dtype=float, order="C")).tolist()
+    angle = math.hypot(*turn)
+    scale = math.sin(angle / 2) / angle if angle else 0.5
+    return [*pose[:3, 3].tolist(), *(scale * value for value in turn), math.cos(angle / 2)]
 
 
 def tum_line(stamp_ns: int, position_quaternion: list[float]) -> str:
@@ -119,6 +126,8 @@ def _named_columns(table: Table) -> list[int] | None:
 
 
 def _tum(table: Table, columns: list[int]) -> Trajectory:
+    from scipy.spatial.transform import Rotation
+
     stamps_ns, values = table.stamps_ns(columns[0]), table.numbers(columns[1:])
     unit = abs(np.linalg.norm(values[:, 3:], axis=1) - 1) < _ROTATION_TOLERANCE
     if not unit.all():
@@ -128,6 +137,8 @@ def _tum(table: Table, columns: list[int]) -> Trajectory:
 
 
 def _kitti(table: Table) -> Array:
+    from scipy.spatial.transform import Rotation
+
     matrices = table.numbers(range(12)).reshape(-1, 3, 4)
     rotations = matrices[:, :, :3]
     proper = are_rotations(rotations)

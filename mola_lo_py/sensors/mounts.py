@@ -1,19 +1,30 @@
 """Where the sensors sit on the robot, from static transforms."""
 
 import logging
+import math
+import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+from numpy.typing import ArrayLike
 
 from mola_lo_py.errors import InputError
-from mola_lo_py.geometry import Array
+from mola_lo_py.geometry import Array, lie
 from mola_lo_py.node_config import MountsConfig
 from mola_lo_py.notices import Notices
 
 log = logging.getLogger(__name__)
+
+# For when TF does not say: the frames of a lidar and of its own IMU, then the IMU's place and yaw in the former.
+_BUILT_IN_IMUS = (
+    (r".* livox_frame", (0.0, 0.0, 0.0), 0.0),  # The driver lets only the cloud's frame be renamed.
+    (r"unilidar_lidar unilidar_imu", (-0.007698, -0.014655, 0.00667), 0.0),
+    (r"(.*os1?)_sensor \1_imu", (0.006253, -0.011775, 0.007645), 0.0),
+    (r"(.*os1?)_lidar \1_imu", (-0.006253, 0.011775, -0.028535), math.pi),
+)
 
 
 def frame_name(frame_id: str) -> str:
@@ -21,22 +32,37 @@ def frame_name(frame_id: str) -> str:
     return frame_id.removeprefix("/")
 
 
+def is_optical(frame: str) -> bool:
+    """By REP 103 such a frame has z forward, x right and y down."""
+    return "_optical" in frame
+
+
+def pose_of(message: Any) -> Array | None:
+    """`T_parent_child` of a geometry_msgs/TransformStamped. None if it holds no valid pose."""
+    t, q = message.transform.translation, message.transform.rotation
+    sine = math.hypot(q.x, q.y, q.z)
+    if not (math.hypot(t.x, t.y, t.z) < 1e9 and abs(math.hypot(sine, q.w) - 1) <= 0.1):
+        return None
+    scale = 2 * math.atan2(sine, q.w) / sine if sine else 0.0
+    return _pose((t.x, t.y, t.z), [scale * q.x, scale * q.y, scale * q.z])
+
+
 class TransformTree:
     """Static transforms. As in tf2, a frame has one parent, and the latest word on it counts."""
 
-    def __init__(self) -> None:
+    def __init__(self, messages: Iterable[Any] = ()) -> None:
         self._links: dict[str, tuple[str, Array]] = {}  # child: (parent, T_parent_child)
         self._notices = Notices(log)
+        for message in messages:
+            self.add(message)
 
     def add(self, message: Any) -> None:
         """From a geometry_msgs/TransformStamped."""
         parent, child = frame_name(message.header.frame_id), frame_name(message.child_frame_id)
-        t, q = message.transform.translation, message.transform.rotation
-        values = np.array([t.x, t.y, t.z, q.x, q.y, q.z, q.w])
-        if not (abs(values) < 1e9).all() or abs(np.linalg.norm(values[3:]) - 1) > 0.1:
+        if (T_parent_child := pose_of(message)) is None:
             self._notices.warning("The transform from %r to %r is not a valid pose, and is ignored.", parent, child)
-            return
-        self._links[child] = parent, _pose(values[:3], Rotation.from_quat(values[3:]))
+        else:
+            self._links[child] = parent, T_parent_child
 
     def __contains__(self, frame: str) -> bool:
         return frame in self._links or any(parent == frame for parent, _ in self._links.values())
@@ -90,13 +116,24 @@ def find_mounts(
             log.warning("No static transform joins %r to %r, so poses are the lidar's.", base, lidar)
         else:
             log.info("The data knows no frame %r (setting base_frame), so poses are those of %r.", base, lidar)
+        if is_optical(lidar):
+            log.warning(
+                "%r is an optical frame, so its z is forward. For poses with x forward and z up, "
+                'set mounts.lidar_xyz_rpy_deg to "0 0 0 -90 0 -90".',
+                lidar,
+            )
         base, T_base_lidar = lidar, np.eye(4)
     mounts = Mounts(base, T_base_lidar, None)
     if imu_frame is None:
         return mounts
     T_base_imu = find_imu(tree, mounts, lidar, frame_name(imu_frame), given)
     if T_base_imu is None:
-        log.warning("No static transform joins the IMU's frame %r to %r; going on without the IMU.", imu_frame, base)
+        log.warning(
+            "No static transform joins the IMU's frame %r to %r; going on without the IMU. "
+            "mounts.imu_xyz_rpy_deg can stand in for it.",
+            imu_frame,
+            base,
+        )
     return Mounts(base, T_base_lidar, T_base_imu)
 
 
@@ -111,7 +148,16 @@ def find_imu(tree: TransformTree, mounts: Mounts, lidar_frame: str, imu_frame: s
     if imu_frame != lidar_frame and (T_base_imu := tree.lookup(mounts.pose_frame, imu_frame)) is not None:
         return T_base_imu
     T_lidar_imu = tree.lookup(lidar_frame, imu_frame)
+    if T_lidar_imu is None:
+        T_lidar_imu = _built_in_imu(lidar_frame, imu_frame)
     return None if T_lidar_imu is None else mounts.T_base_lidar @ T_lidar_imu
+
+
+def _built_in_imu(lidar_frame: str, imu_frame: str) -> Array | None:
+    for frames, position, yaw in _BUILT_IN_IMUS:
+        if re.fullmatch(frames, f"{lidar_frame} {imu_frame}"):
+            return _pose(position, [0.0, 0.0, yaw])
+    return None
 
 
 def _parsed(sensor: str, text: str) -> Array | None:
@@ -122,11 +168,14 @@ def _parsed(sensor: str, text: str) -> Array | None:
     with suppress(ValueError):
         values = np.array(words, dtype=float)
         if len(values) == 6 and (abs(values) < 1e4).all():
-            return _pose(values[:3], Rotation.from_euler("xyz", values[3:], degrees=True))
+            roll, pitch, yaw = np.diag(np.radians(values[3:]))
+            return _pose(values[:3], yaw, pitch, roll)
     raise InputError(f"setting 'mounts.{sensor}_xyz_rpy_deg' must be auto or x y z roll pitch yaw, not {text!r}")
 
 
-def _pose(translation: Array, rotation: Rotation) -> Array:
+def _pose(translation: ArrayLike, *rotation_vectors: ArrayLike) -> Array:
     pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = rotation.as_matrix(), translation
+    pose[:3, 3] = translation
+    for vector in rotation_vectors:
+        pose[:3, :3] = pose[:3, :3] @ lie.exp_rotation(np.array(vector, dtype=float))
     return pose
