@@ -8,14 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from mola_lo_py.cli.eval import compare
 from mola_lo_py.cli.options import add_settings, settings_from
 from mola_lo_py.cli.run import run
 from mola_lo_py.cli.simulate import SCENARIO, SIGNATURE, TRUTH, record
 from mola_lo_py.errors import InputError
 from mola_lo_py.files import metrics
-from mola_lo_py.files.results import TRAJECTORY
+from mola_lo_py.files.estimates import read_estimates
+from mola_lo_py.files.results import ODOMETRY, TRAJECTORY
 from mola_lo_py.files.trajectories import Trajectory, read_tum
 from mola_lo_py.geometry import Array
+from mola_lo_py.report import page
 from mola_lo_py.simulation import Scenario, Simulation
 from mola_lo_py.simulation.bag import BASE_FRAME
 from mola_lo_py.warmup import warm_up
@@ -65,6 +68,10 @@ def main(args: argparse.Namespace) -> int:
     title = f"{simulation.length_m:.0f} m through a simulated town: {accuracy}"
     _draw(_map(simulation, estimate), estimate.poses[:, :3, 3], truth_in_odom[:, :3, 3], title, out / PICTURE)
     print(f"Picture   {(out / PICTURE).resolve()}")
+    if page.is_ours(out / page.REPORT):
+        _, sections = compare(estimate, read_estimates(out / ODOMETRY), read_tum(out / TRUTH))
+        page.update(out / page.REPORT, {**sections, "name": "A drive through a simulated town"})
+        print(f"Report    {(out / page.REPORT).resolve()}")
     return 0
 
 

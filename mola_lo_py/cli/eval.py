@@ -1,8 +1,9 @@
-"""Measure a trajectory's error against the truth."""
+"""Measure a trajectory's error, and the honesty of its covariances, against the truth."""
 
 import argparse
 import dataclasses
 import json
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,14 @@ import numpy as np
 
 from mola_lo_py.errors import InputError
 from mola_lo_py.files import kitti, metrics
-from mola_lo_py.files.results import TRAJECTORY
+from mola_lo_py.files.calibration import against_samples
+from mola_lo_py.files.estimates import Estimates, elapsed_s, read_estimates
+from mola_lo_py.files.results import ODOMETRY, TRAJECTORY
 from mola_lo_py.files.trajectories import Trajectory, read_poses
 from mola_lo_py.geometry import Array
+from mola_lo_py.report import comparison, page
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="level: z is up in both; first-pose: align the first attitude too; auto: that, if it is the identity",
     )
+    parser.add_argument("--report", type=Path, metavar="FILE", help="a page for the pictures; default: the run's own")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
@@ -37,13 +44,52 @@ def main(args: argparse.Namespace) -> int:
             f"{args.estimate} may hold camera or lidar poses; pass --same-frame if the truth has the same, "
             "or --calib FILE if these are the lidar's and the truth has the camera's"
         )
+    if args.report:
+        page.refuse_foreign(args.report)
+    table = args.estimate / ODOMETRY if args.estimate.is_dir() else args.estimate
+    estimates = read_estimates(table) if table.suffix.lower() == ".csv" and table.is_file() else None
+    figures, sections = compare(estimate, estimates, _read_truth(args), args.height)
+    print(json.dumps(figures, indent=2) if args.json else _as_text(figures))
+    if (written := _write_page(args, sections)) and not args.json:
+        print(f"\nPictures       {written}")
+    return 0
+
+
+def compare(
+    estimate: Trajectory | Array, estimates: Estimates | None, truth: Trajectory | Array, height: str = "auto"
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The figures, and their sections of the page. `estimates` are the same poses with their covariances."""
     poses = _poses(estimate)
     # Without an IMU, odom is the first pose, and knows nothing of the vertical.
     unlevelled = np.allclose(poses[0, :3, :3], np.eye(3), rtol=0, atol=1e-8)
-    level = args.height == "level" or (args.height == "auto" and not unlevelled)
-    report = {"poses": len(poses), **evaluate(*_paired(estimate, _read_truth(args)), level)}
-    print(json.dumps(report, indent=2) if args.json else _as_text(report))
-    return 0
+    rows, true_poses = _paired(estimate, truth)
+    level = height == "level" or (height == "auto" and not unlevelled)
+    figures = {"poses": len(poses), **evaluate(poses[rows], true_poses, level), "calibration": None}
+    seconds = calibration = None
+    if isinstance(estimate, Trajectory):
+        seconds = elapsed_s(estimate.stamps_ns)[rows]
+        if estimates:
+            stamped = truth if isinstance(truth, Trajectory) else Trajectory(estimate.stamps_ns, truth)
+            calibration, doubts = against_samples(estimates, stamped)
+            figures["calibration"] = {**calibration.summary(), "truth_too_coarse_for": doubts}
+    return figures, comparison.comparison_sections(figures, poses[rows], true_poses, seconds, calibration)
+
+
+def _write_page(args: argparse.Namespace, sections: dict[str, str]) -> Path | None:
+    """Into the run's own page, or into a new one that shows only the comparison."""
+    own = args.estimate / page.REPORT
+    path: Path = args.report or own
+    if page.is_ours(own) and path.resolve() == own.resolve():
+        try:
+            page.update(path, sections)
+        except OSError as error:  # A read-only run can still be measured.
+            log.warning("%s is left as it was: %s.", path, error.strerror)
+            return None
+    elif args.report:
+        page.write(path, {"name": page.text(args.estimate.resolve().name), **sections})
+    else:
+        return None
+    return path
 
 
 def evaluate(estimate: Array, truth: Array, level: bool) -> dict[str, Any]:
@@ -89,7 +135,8 @@ def _read_truth(args: argparse.Namespace) -> Trajectory | Array:
     return kitti.lidar_poses(truth, calibration)
 
 
-def _paired(estimate: Trajectory | Array, truth: Trajectory | Array) -> tuple[Array, Array]:
+def _paired(estimate: Trajectory | Array, truth: Trajectory | Array) -> tuple[Array | slice, Array]:
+    """The rows of the estimate that have a truth, and their true poses."""
     if not (isinstance(estimate, Trajectory) and isinstance(truth, Trajectory)):
         pair = _poses(estimate), _poses(truth)
         if len(pair[0]) != len(pair[1]):
@@ -97,24 +144,17 @@ def _paired(estimate: Trajectory | Array, truth: Trajectory | Array) -> tuple[Ar
                 f"the estimate has {len(pair[0])} poses and the truth {len(pair[1])}, and a KITTI file has no stamps "
                 "to pair them by; compare a TUM file with the KITTI folder instead"
             )
-        return pair
+        return slice(None), pair[1]
     covered = truth.covers(estimate.stamps_ns)
     if covered.sum() < 2:
         spans = (f"{each.stamps_ns[0] * 1e-9:.3f} to {each.stamps_ns[-1] * 1e-9:.3f} s" for each in (estimate, truth))
         raise InputError("the estimate ({}) and the truth ({}) share fewer than two instants".format(*spans))
-    return estimate.poses[covered], truth.at(estimate.stamps_ns[covered])
+    return covered, truth.at(estimate.stamps_ns[covered])
 
 
-def _as_text(report: dict[str, Any]) -> str:
-    def drift(name: str, otherwise: str) -> str:
-        wording = "{translation_percent:.3f} %, {rotation_deg_per_100m:.3f} deg/100 m, over {segments} segments"
-        return wording.format(**report[name]) if report[name] else f"none: {otherwise}"
-
-    height = "{rms_m:.3f} m RMS, {max_m:.3f} m at most, {final_m:+.3f} m at the end (alignment: {alignment})"
-    return (
-        f"Compared       {report['compared']} of {report['poses']} poses, over {report['route_m']:.1f} m\n"
-        f"ATE            {report['ate_m']:.3f} m\n"
-        f"KITTI drift    {drift('kitti_drift', 'the route is under 100 m')}\n"
-        f"Quarter drift  {drift('quarter_drift', 'the truth stands still')}\n"
-        f"Height error   {height.format(**report['height_error'])}"
-    )
+def _as_text(figures: dict[str, Any]) -> str:
+    lines = [f"{name:15}{text}" for name, text in comparison.accuracy_rows(figures)]
+    if calibration := figures["calibration"]:
+        table = ["{:17}{:>7}{:>10}{:>15}{:>15}".format(*row) for row in comparison.calibration_rows(calibration)]
+        lines += ["", *table, *comparison.calibration_notes(calibration)]
+    return "\n".join(lines)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtr
 
-from mola_lo_py.files.estimates import Estimates
+from mola_lo_py.files.estimates import Estimates, elapsed_s
 from mola_lo_py.files.trajectories import Trajectory
 from mola_lo_py.files.truth import motion_at
 from mola_lo_py.geometry import Array, lie
@@ -98,7 +98,8 @@ class Calibration:
 
     steps: Errors
     """Between consecutive estimates that are both `ok` or `degenerate`."""
-    step_stamps_ns: Array
+    step_seconds: Array
+    """When each ends, since the first estimate."""
     twists: Errors
     """Of the estimates that are `ok` or `degenerate`."""
     failed: Array
@@ -130,7 +131,7 @@ def calibration(estimates: Estimates, poses: Array, twists: Array, known: Array 
     steps = step_errors(estimates.pose, estimates.covariance, poses)
     return Calibration(
         steps[tracked],
-        estimates.stamp_ns[1:][tracked],
+        elapsed_s(estimates.stamp_ns)[1:][tracked],
         Errors(estimates.twist - twists, estimates.twist_covariance)[known & estimates.tracking],
         failed(steps[started]),
         estimates.failure_probability[1:][started],

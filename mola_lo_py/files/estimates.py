@@ -37,6 +37,11 @@ class Estimates:
         return np.isin(self.status, ("ok", "degenerate"))
 
 
+def elapsed_s(stamps_ns: Array) -> Array:
+    """Seconds since the first stamp, on a clock that stops where time goes back."""
+    return np.asarray(np.diff(stamps_ns, prepend=stamps_ns[:1]).clip(0).cumsum() * 1e-9)
+
+
 def read_estimates(path: Path) -> Estimates | None:
     """None if the table lacks any column of odometry.csv."""
     table = read_table(path)

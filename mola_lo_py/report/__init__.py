@@ -1,0 +1,1 @@
+"""Seeing a run: report.html, and the live view."""

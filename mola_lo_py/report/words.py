@@ -1,0 +1,120 @@
+"""A run in plain words: what was detected, and what went wrong and when. All of it is text, not markup."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mola_lo_py.geometry import Array
+from mola_lo_py.report.series import Bins
+
+TROUBLES = {
+    "degenerate": "Degenerate: the scene left a direction unobserved, so the pose may slide along it",
+    "coasting": "Coasting: no usable scan, so the pose was only predicted",
+    "lost": "Lost: the pose cannot be trusted",
+}
+_OUTCOMES = {
+    "truncated": "The recording is cut off or damaged; the poses end there.",
+    "interrupted": "The run was interrupted; the poses end here.",
+    "failed": "The run failed.",
+}
+_GRAVITY_SOURCES = {"map_gravity": "the IMU and the motion", "accelerometer": "the accelerometer"}
+_JOINED_S = 1.0
+_GAP_PERIODS = 2.5
+
+
+class Remark(NamedTuple):
+    elapsed_s: float
+    """Since the first scan."""
+    text: str
+    stamp_ns: int | None = None
+    until_s: float | None = None
+
+
+def clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    return f"{minutes} min {tenths / 10:.1f} s" if minutes else f"{tenths / 10:.1f} s"
+
+
+def length(metres: float) -> str:
+    return f"{metres / 1000:.2f} km" if metres >= 1000 else f"{metres:.1f} m"
+
+
+def headline(bins: Bins) -> list[tuple[str, str]]:
+    """Figures, each with its caption."""
+    scans = bins["scans"].sum()
+    return [
+        (length(bins["route_m"][-1]), "travelled"),
+        (clock(bins["end_s"][-1]), "recorded"),
+        (f"{scans:,}", "scans"),
+        (f"{bins['total_ms'].sum() / scans:.1f} ms", "a scan"),
+    ]
+
+
+def detected(summary: Mapping[str, Any], bins: Bins) -> list[tuple[str, str]]:
+    """Subjects, each with a sentence."""
+    found, diagnostics = summary.get("detected", {}), summary.get("diagnostics", {})
+    rate = f" at {1 / period_s:.3g} Hz" if (period_s := _period_s(bins)) else ""
+    lidar = f"{found['lidar_topic']}, in the frame {found['lidar_frame']}," if found.get("lidar_topic") else "Scans"
+    method = summary.get("config", {}).get("registration", {}).get("method")
+    poses = f"Those of {found.get('pose_frame') or 'the lidar'}" + (f", registered by {method}." if method else ".")
+    facts = [
+        ("Input", f"{found.get('format', 'Recording')}, at {summary['input']}"),
+        ("Lidar", f"{lidar}{rate}".rstrip(",") + "."),
+        ("IMU", _imu(summary)),
+        ("Vertical", _vertical(diagnostics.get("gravity", {}).get("capture"))),
+        ("Poses", poses),
+    ]
+    return [*facts, ("Notes", " ".join(notes))] if (notes := summary.get("notes")) else facts
+
+
+def _imu(summary: Mapping[str, Any]) -> str:
+    imu, topic = summary.get("diagnostics", {}).get("imu", {}), summary.get("detected", {}).get("imu_topic")
+    if not imu.get("acceleration_unit"):
+        return "None was used."
+    units = f"{imu['acceleration_unit']} and {imu['angular_velocity_unit']}".replace("^2", "²")
+    return f"{topic or 'Readings'} in {units}, which predicted {imu['scans_predicted']:,} scans."
+
+
+def _vertical(capture: Mapping[str, Any] | None) -> str:
+    if not capture:
+        return "Not measured, so z is up only if the start was level."
+    source = _GRAVITY_SOURCES.get(capture["source"], "the external attitude")
+    timed_out = " No quiet moment came in time, so it may be tilted." if capture["timed_out"] else ""
+    return f"Taken from {source} after {clock(capture['waited_s'])}.{timed_out}"
+
+
+def troubles(summary: Mapping[str, Any], bins: Bins, warnings: list[Remark]) -> list[Remark]:
+    """In order of time."""
+    remarks = list(warnings)
+    if bins:
+        remarks += _gaps(bins)
+        for status, text in TROUBLES.items():
+            remarks += _episodes(bins, bins[status], text)
+    if text := _OUTCOMES.get(summary.get("outcome", ""), ""):
+        remarks.append(Remark(bins["end_s"][-1] if bins else 0.0, text))
+    return sorted(remarks, key=lambda remark: remark.elapsed_s)
+
+
+def _period_s(bins: Bins) -> float:
+    return float(np.median(np.diff(bins["start_s"]) / bins["scans"][:-1])) if len(bins.get("scans", ())) > 1 else 0.0
+
+
+def _gaps(bins: Bins) -> list[Remark]:
+    period_s = _period_s(bins)
+    rows = np.flatnonzero(bins["gap_s"] > _GAP_PERIODS * period_s) if period_s else ()
+    return [
+        Remark(bins["end_s"][row] - bins["gap_s"][row], f"No scan came for {clock(bins['gap_s'][row])}.")
+        for row in rows
+    ]
+
+
+def _episodes(bins: Bins, counts: Array, text: str) -> list[Remark]:
+    rows = np.flatnonzero(counts)
+    breaks = np.flatnonzero(bins["start_s"][rows[1:]] - bins["end_s"][rows[:-1]] > _JOINED_S) + 1
+    remarks = []
+    for episode in np.split(rows, breaks) if len(rows) else ():
+        first, last, scans = episode[0], episode[-1], counts[episode].sum()
+        sentence = f"{text} ({scans:,} scan{'s' * bool(scans > 1)})."
+        remarks.append(Remark(bins["start_s"][first], sentence, int(bins["stamp_ns"][first]), bins["end_s"][last]))
+    return remarks
