@@ -24,9 +24,9 @@ from mola_lo_py.inertial.readings import Readings
 
 # Those of an ordinary MEMS part. What a worse one adds is measured from its samples and from its surprises.
 _FIRST_GYRO_BIAS, _FIRST_ACCEL_BIAS, _FIRST_GRAVITY = 0.02, 0.1, 3.0  # rad/s, m/s^2, m/s^2
-_FIRST_CURL = 1e-3  # m/s^2 per metre, or 6 degrees a kilometre.
+_FIRST_CURL = 3e-5  # rad per metre, or 2 degrees a kilometre.
 _LEAST_DENSITY = np.repeat((3e-3, 3e-4), 3)  # m/s^2 and rad/s, per root hertz
-_GYRO_BIAS_WALK, _ACCEL_BIAS_WALK = 1e-4, 5e-4  # per root second
+_GYRO_BIAS_WALK, _ACCEL_BIAS_WALK = 5e-5, 5e-4  # per root second
 _SCALE_ERROR = 0.003  # Also stands for a mount that is slightly turned.
 _TIMING_ERROR_S = 0.001
 _STEP_S = 0.01

@@ -15,7 +15,7 @@ from mola_lo_py.registration.system import UNKNOWNS
 POSITION, ATTITUDE, VELOCITY, RATE, GYRO_BIAS, ACCEL_BIAS, GRAVITY = (slice(i, i + 3) for i in range(0, 21, 3))
 POSE, TWIST, SOLVED, CURL, SIZE = slice(0, 6), slice(6, 12), slice(0, UNKNOWNS), 21, 22
 
-_MAP_GRAVITY_WALK, _CURL_WALK = 1e-3, 2e-5  # m/s^2, and that per metre; per root metre
+_MAP_TURN_WALK, _CURL_WALK = 1e-4, 2e-6  # rad, and that per metre; per root metre
 _SURE_GRAVITY = 0.2  # m/s^2
 _GRAVITY_STRENGTH_SIGMA = 0.05  # m/s^2: latitude, and the accelerometer's scale.
 _ACCELERATION_DENSITY = 1.0  # m/s^2 per root hertz
@@ -34,7 +34,7 @@ class State:
     accel_bias: Array = field(default_factory=lambda: np.zeros(3))
     gravity_map: Array = field(default_factory=lambda: np.zeros(3))
     curl: float = 0.0
-    """The change of gravity per metre travelled. Beams whose elevations are all off bend the map into a bowl."""
+    """Radians of tilt per metre travelled. Beams whose elevations are all off bend the map into a bowl."""
 
     def prior(self) -> GaussianPrior:
         return GaussianPrior(self.T_map_lidar, np.linalg.inv(self.covariance[SOLVED, SOLVED]))
@@ -78,15 +78,18 @@ class State:
         return MapGravity(up_map, sigma / strength, noise / strength, self.accel_bias, -by_bias / strength)
 
     def after_travel(self, displacement_map: Array) -> "State":
-        """The map tilts a little with every metre that it grows, and gravity in it with it."""
+        """The map turns a little with every metre that it grows, and takes the attitude and gravity with it."""
         if not self.gravity_map.any():
             return self
-        transition, metres = np.eye(SIZE), math.hypot(*displacement_map)
-        transition[GRAVITY, CURL] = displacement_map
-        covariance = lie.carried(transition, self.covariance)
-        covariance[GRAVITY, GRAVITY] += _MAP_GRAVITY_WALK**2 * metres * np.eye(3)
+        metres, around_gravity = math.hypot(*displacement_map), lie.skew(self.gravity_map)
+        by_turn = np.zeros((SIZE, 3))
+        by_turn[ATTITUDE], by_turn[GRAVITY] = self.T_map_lidar[:3, :3].T, -around_gravity
+        transition = np.eye(SIZE)
+        transition[:, CURL] += (by_curl := by_turn @ (around_gravity @ displacement_map / STANDARD_GRAVITY))
+        covariance = lie.carried(transition, self.covariance) + _MAP_TURN_WALK**2 * metres * by_turn @ by_turn.T
         covariance[CURL, CURL] += _CURL_WALK**2 * metres
-        return replace(self, covariance=covariance, gravity_map=self.gravity_map + self.curl * displacement_map)
+        change = self.curl * by_curl
+        return self._changed(self.T_map_lidar @ lie.exp(change[POSE]), change, covariance)
 
     def anchored(self, attitude_too: bool) -> "State":
         """Forget the error gathered along unobserved directions: the map, just extended from this pose, shares it."""
