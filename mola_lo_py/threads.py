@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 from mola_lo_py.schema import Auto
+
+Result = TypeVar("Result")
 
 # Below this many rows a share takes less time than waking a thread for it.
 _LEAST_SHARE = 1000
@@ -24,3 +26,10 @@ class Threads:
         function(0, edges[1], *arguments)
         for other in others:
             other.result()
+
+    def both(self, function: Callable[[Any], Result], first: Any, second: Any) -> tuple[Result, Result]:
+        """`function` of each, side by side. It must not itself use these threads."""
+        if self.count == 1:
+            return function(first), function(second)
+        other = self._pool.submit(function, second)
+        return function(first), other.result()

@@ -10,10 +10,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from mola_lo_py import InputError
 from mola_lo_py.registration.cells import COVARIANCE, NORMAL, SHAPE_COLUMNS, USABLE, VARIANCE
 from mola_lo_py.registration.cloud import Cloud
-from mola_lo_py.registration.gicp import GicpMatcher, VgicpMatcher
-from mola_lo_py.registration.grid import grid_of
+from mola_lo_py.registration.gicp import CellGicpMatcher, GicpMatcher, VgicpMatcher
+from mola_lo_py.registration.grid import empty_grid, enter, key_of
 from mola_lo_py.registration.ndt_blend import NdtBlendMatcher
 from mola_lo_py.registration.pairs import PAIRED, pending_pairs
+from mola_lo_py.registration.tree import tree_of
 from mola_lo_py.threads import Threads
 
 RNG = np.random.default_rng(0)
@@ -33,17 +34,25 @@ def paired(matcher, source, T=IDENTITY):
     return pairs
 
 
+def grid_of_cells(size=1.0, first_entry=0):
+    grid = empty_grid(2 * len(CELLS), size)
+    grid = grid._replace(heads=grid.heads[:128])  # Few enough slots for many cells to share one.
+    for entry, cell in enumerate(CELLS.tolist(), first_entry):
+        enter(grid, entry, key_of(0, tuple(cell)))
+    return grid
+
+
 def shapes_at_centroids():
     shapes = np.ones((len(CENTROIDS), SHAPE_COLUMNS))
     shapes[:, :3] = CENTROIDS
     return shapes
 
 
-def blend(queries=QUERIES, normals=NORMALS, usable=1.0, cell_sizes=(1.0,), **parameters):
+def blend(queries=QUERIES, normals=NORMALS, usable=1.0, **parameters):
     """Whether each query is paired, and with which centroid and normal."""
     shapes = shapes_at_centroids()
     shapes[:, NORMAL : NORMAL + 3], shapes[:, VARIANCE], shapes[:, USABLE] = normals, 0.25, usable
-    matcher = NdtBlendMatcher([grid_of(shapes, size) for size in cell_sizes], shapes, **parameters)
+    matcher = NdtBlendMatcher([grid_of_cells()], shapes, **parameters)
     pairs = paired(matcher, Cloud.of(queries))
     return pairs.states == PAIRED, pairs.targets, 0.5 * pairs.axes
 
@@ -65,17 +74,24 @@ def nearest_within_a_cell(query):
     return distances.argmin() if distances.min() < 1.0 else None
 
 
+def point_matcher(grids, shapes):
+    return GicpMatcher(tree_of(CENTROIDS), packed(COVARIANCES), 1.0)
+
+
 def own_voxel(query):
     return next(iter(np.flatnonzero((np.floor(query) == CELLS).all(axis=1))), None)
 
 
-@pytest.mark.parametrize(("kind", "partner"), [(GicpMatcher, nearest_within_a_cell), (VgicpMatcher, own_voxel)])
+@pytest.mark.parametrize(
+    ("kind", "partner"),
+    [(point_matcher, nearest_within_a_cell), (CellGicpMatcher, nearest_within_a_cell), (VgicpMatcher, own_voxel)],
+)
 def test_gaussians_are_weighted_by_both_covariances(kind, partner):
     shapes = shapes_at_centroids()
     shapes[:, COVARIANCE:] = packed(COVARIANCES)
     T, covariances = pose((0.3, -0.2, 0.1), (10, -20, 30)), random_covariances(np.random.default_rng(1), len(QUERIES))
     source = replace(Cloud.of(QUERIES), covariances=packed(covariances))
-    pairs = paired(kind([grid_of(shapes, 1.0)], shapes), source, T)
+    pairs = paired(kind([grid_of_cells()], shapes), source, T)
 
     assert 50 < np.sum(pairs.states == PAIRED) < 280
     for state, query, target, axes, covariance in zip(*pairs, covariances, strict=True):
@@ -85,6 +101,16 @@ def test_gaussians_are_weighted_by_both_covariances(kind, partner):
             weight = np.linalg.inv(COVARIANCES[row] + T[:3, :3] @ covariance @ T[:3, :3].T)
             assert_array_equal(target, CENTROIDS[row])
             assert_allclose(axes.reshape(3, 3).T @ axes.reshape(3, 3), weight, atol=1e-7 * weight.max())
+
+
+@pytest.mark.parametrize("spectrum", [(1, 1, 0), (1, 0, 0), (0, 0, 0)])
+def test_singular_covariances_still_weigh_most_across_the_surface(spectrum):
+    R = pose(degrees=(10, -20, 30))[:3, :3]
+    covariances = packed((R * spectrum @ R.T)[None])
+    source = replace(Cloud.of(np.zeros((1, 3))), covariances=covariances)
+    axes = paired(GicpMatcher(tree_of(source.points), covariances, 1.0), source).axes.reshape(3, 3)
+    stiffness = np.sum((axes @ R) ** 2, axis=0)
+    assert_allclose(np.minimum(stiffness, 1e4), np.where(spectrum, 0.5, 1e4), rtol=0.01)
 
 
 @pytest.mark.parametrize(
@@ -146,11 +172,17 @@ def test_the_signs_of_the_normals_change_nothing(temperature):
 
 
 def test_a_point_without_a_plane_tries_the_coarser_grid_with_longer_lengths():
-    fine = blend(distance_threshold=0.6, temperature=0.1)
-    coarse = blend(distance_threshold=1.2, temperature=0.2)
-    found, centroids, _ = blend(cell_sizes=(0.6, 1.2), distance_threshold=0.6, temperature=0.1)
-    assert found.sum() == coarse[0].sum() > fine[0].sum() > 0
-    assert_allclose(centroids, np.where(fine[0][:, None], fine[1], coarse[1]), atol=1e-9)
+    shapes = np.tile(shapes_at_centroids(), (2, 1))
+    shapes[:, NORMAL : NORMAL + 3] = np.tile(NORMALS, (2, 1))
+    shapes[len(CELLS) :, :3] *= 2
+    matcher = NdtBlendMatcher([grid_of_cells(), grid_of_cells(2.0, len(CELLS))], shapes, 0.2, 0.1, 1.0)
+    pairs = paired(matcher, Cloud.of(QUERIES))
+    fine, coarse = (
+        blend(QUERIES / size, distance_threshold=0.2, temperature=0.1, search_radius=1.0) for size in (1, 2)
+    )
+    assert np.sum(coarse[0] & ~fine[0]) > 20
+    assert_array_equal(pairs.states == PAIRED, fine[0] | coarse[0])
+    assert_allclose(pairs.targets, np.where(fine[0][:, None], fine[1], 2 * coarse[1]), atol=1e-9)
 
 
 @pytest.mark.parametrize("value", [-1, np.nan])

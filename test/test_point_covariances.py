@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.spatial import cKDTree
 
-from mola_lo_py.geometry.eigen import dominant_axis, eigen
+from mola_lo_py.geometry.eigen import dominant_axis, eigen, minor_axis
+from mola_lo_py.geometry.matrices import eigh, solved
 from mola_lo_py.registration.covariances import point_covariances
 from mola_lo_py.registration.neighbors import nearest_neighbors
+from mola_lo_py.registration.tree import nearest, tree_of
 from mola_lo_py.threads import Threads
 
 RNG = np.random.default_rng(0)
@@ -40,16 +42,40 @@ def test_eigen_decomposes_any_covariance(spectrum, degrees, scale):
     assert_allclose(np.array(axes) @ np.transpose(axes), np.eye(3), atol=1e-9)
     assert_allclose(C @ np.transpose(axes), np.transpose(axes) * values, rtol=0, atol=tolerance)
     assert_allclose(dominant_axis(tuple(packed(C))), axes[0], atol=1e-9)
+    minor = np.array(minor_axis(tuple(packed(C))))
+    assert_allclose(C @ minor, values[2] * minor, rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize("spectrum", [(1, 2, 3, 4, 5, 6), (0, 0, 1e-9, 1, 1, 1e3), (2,) * 6, (0,) * 6])
+def test_small_symmetric_matrices_are_decomposed_and_solved(spectrum):
+    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(6, 6)))[0]
+    matrix = basis * spectrum @ basis.T
+    values, vectors = eigh(matrix)
+    assert_allclose(np.sort(values), spectrum, atol=1e-10)
+    assert_allclose(vectors.T * values @ vectors, matrix, atol=1e-9)
+    assert_allclose(vectors @ vectors.T, np.eye(6), atol=1e-12)
+    assert_allclose(solved(matrix + np.eye(6), np.arange(6.0)), np.linalg.solve(matrix + np.eye(6), np.arange(6.0)))
 
 
 @pytest.mark.parametrize("k", [3, 20, 70])
 @pytest.mark.parametrize("name", CLOUDS)
 def test_neighbours_are_as_near_as_scipy_s(name, k):
     points = CLOUDS[name]
-    rows = nearest_neighbors(points, k, Threads(2))
+    tree = tree_of(points)
+    points, rows = points[tree.rows], nearest_neighbors(tree, k, Threads(2))
     distances = np.sort(np.linalg.norm(points[rows] - points[:, None], axis=2))
     assert_allclose(distances, cKDTree(points).query(points, range(1, min(k, len(points)) + 1))[0], rtol=1e-9)
     assert np.diff(np.sort(rows)).all()
+
+
+@pytest.mark.parametrize("name", CLOUDS)
+def test_the_nearest_point_within_reach_is_scipy_s(name):
+    tree, rng = tree_of(CLOUDS[name]), np.random.default_rng(1)
+    queries = rng.choice(tree.points, 200) + rng.normal(0, 0.4, (200, 3))
+    stack = np.empty(len(tree.nodes), np.int64)
+    places = np.array([nearest(tree.points, tree.nodes, tree.boxes, tuple(query), 0.5, stack) for query in queries])
+    distances = np.where(places < 0, np.inf, np.linalg.norm(tree.points[places] - queries, axis=1))
+    assert_allclose(distances, cKDTree(tree.points).query(queries, distance_upper_bound=0.5)[0])
 
 
 def by_the_book(C, regularization):
@@ -77,7 +103,8 @@ def test_each_regularisation(regularization, name):
 
 
 def test_the_defaults_are_twenty_neighbours_and_plane():
-    assert (point_covariances(CLOUDS["room"]) == point_covariances(CLOUDS["room"], 20, "plane", Threads(2))).all()
+    room = CLOUDS["room"]
+    assert (point_covariances(room) == point_covariances(room, 20, "plane", Threads(2))).all()
 
 
 @pytest.mark.parametrize("name", ["line", "repeated", "one"])

@@ -13,7 +13,7 @@ from mola_lo_py.registration.fit import fit_of
 from mola_lo_py.registration.ndt_blend import NdtBlendMatcher
 from mola_lo_py.registration.pairs import PAIRED, UNPAIRED, pending_pairs
 from mola_lo_py.registration.solver import GaussianPrior, Solver
-from mola_lo_py.registration.system import retimed
+from mola_lo_py.registration.system import retimed, rms_movement
 from mola_lo_py.threads import Threads
 
 T_TRUE = pose((0.15, -0.1, 0.05), (0.5, -0.5, 2))
@@ -79,6 +79,13 @@ def test_the_system_is_that_of_finite_differences(rank, sweep_s):
 def test_retiming_is_the_twist_s_flow():
     points, times, twist = box(0, 50), np.linspace(-0.1, 0, 50), np.array([1.0, -2, 0.5, 0.1, 0.2, -0.3])
     assert_allclose(retimed(points, times, twist), flow(points, times, twist), atol=1e-4)
+
+
+def test_the_movement_of_a_step():
+    points, times, rows = box(0, 50), np.linspace(-0.1, 0, 50), np.arange(5, 50, 2)
+    step = np.random.default_rng(0).normal(0, 1e-5, 12)
+    distances = np.linalg.norm(moved(lie.exp(step[:6]), flow(points, times, step[6:])) - points, axis=1)
+    assert rms_movement(step, points, times, rows) == pytest.approx(np.sqrt(np.mean(distances[rows] ** 2)), rel=1e-3)
 
 
 def test_a_pose_is_found_through_a_third_of_outliers():

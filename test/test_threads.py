@@ -26,3 +26,9 @@ def test_every_row_is_visited_once_and_small_jobs_stay_on_the_caller_s_thread(ro
 def test_another_thread_s_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         Threads(2).share(lambda start, stop: 1 / (30_000 - stop), 30_000)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_both_keeps_the_order(count):
+    (first, here), (second, there) = Threads(count).both(lambda x: (-x, threading.get_ident()), 1, 2)
+    assert (first, second, len({here, there})) == (-1, -2, count)

@@ -12,6 +12,7 @@ from mola_lo_py.geometry.vectors import (
     determinant,
     dot,
     isotropic,
+    longest_row,
     multiplied,
     normalized,
     scaled,
@@ -38,6 +39,12 @@ def dominant_axis(m: Symmetric) -> Vector:
 
 
 @kernel
+def minor_axis(m: Symmetric) -> Vector:
+    """The unit eigenvector of the smallest eigenvalue."""
+    return dominant_axis(scaled_matrix(-1.0, m))
+
+
+@kernel
 def _most_separated_axis(m: Symmetric) -> tuple[Vector, bool]:
     """The eigenvector whose eigenvalue is farthest from the others, so well conditioned; and whether it is the top."""
     centred = add_scaled_matrix(m, -(m[0] + m[3] + m[5]) / 3.0, isotropic(1.0))
@@ -48,15 +55,11 @@ def _most_separated_axis(m: Symmetric) -> tuple[Vector, bool]:
     unit = scaled_matrix(1.0 / spread, centred)
     product = determinant(unit)
     # The eigenvalues of `unit` solve x^3 - 3x = product. The outermost has a magnitude in [sqrt(3), 2].
-    root = 1.74 + 0.135 * abs(product)
-    for _ in range(3):
+    root = 1.7322 + abs(product) * (0.1652 - abs(product) * (0.02032 - 0.002345 * abs(product)))
+    for _ in range(2):
         root -= (root * (root * root - 3.0) - abs(product)) / (3.0 * root * root - 3.0)
     # Every row of this adjugate is a multiple of the eigenvector; the longest is the most exact.
-    a = adjugate(add_scaled_matrix(unit, -math.copysign(root, product), isotropic(1.0)))
-    if a[0] >= a[3] and a[0] >= a[5]:
-        row = (a[0], a[1], a[2])
-    else:
-        row = (a[1], a[3], a[4]) if a[3] >= a[5] else (a[2], a[4], a[5])
+    row, _ = longest_row(adjugate(add_scaled_matrix(unit, -math.copysign(root, product), isotropic(1.0))))
     return normalized(row), math.copysign(1.0, product) > 0.0
 
 

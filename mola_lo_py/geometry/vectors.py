@@ -2,21 +2,25 @@
 
 import math
 
+import numpy as np
+
 from mola_lo_py.geometry import Array
 from mola_lo_py.jit import kernel
 
+Index = int | np.uint64
+"""In a hot loop, np.uint64 spares the check for an index from the end."""
 Vector = tuple[float, float, float]
 Symmetric = tuple[float, float, float, float, float, float]
 """The upper triangle: xx xy xz yy yz zz."""
 
 
 @kernel
-def vector_at(rows: Array, row: int, column: int) -> Vector:
+def vector_at(rows: Array, row: Index, column: int) -> Vector:
     return rows[row, column], rows[row, column + 1], rows[row, column + 2]
 
 
 @kernel
-def put_vector(rows: Array, row: int, column: int, v: Vector) -> None:
+def put_vector(rows: Array, row: Index, column: int, v: Vector) -> None:
     rows[row, column], rows[row, column + 1], rows[row, column + 2] = v
 
 
@@ -26,7 +30,7 @@ def column_at(rows: Array, row: int, column: int) -> Vector:
 
 
 @kernel
-def put_column(rows: Array, row: int, column: int, v: Vector) -> None:
+def put_column(rows: Array, row: int, column: Index, v: Vector) -> None:
     rows[row, column], rows[row + 1, column], rows[row + 2, column] = v
 
 
@@ -36,12 +40,12 @@ def vector_from(values: Array, start: int) -> Vector:
 
 
 @kernel
-def symmetric_at(rows: Array, row: int, column: int) -> Symmetric:
+def symmetric_at(rows: Array, row: Index, column: int) -> Symmetric:
     return vector_at(rows, row, column) + vector_at(rows, row, column + 3)
 
 
 @kernel
-def put_symmetric(rows: Array, row: int, column: int, m: Symmetric) -> None:
+def put_symmetric(rows: Array, row: Index, column: int, m: Symmetric) -> None:
     put_vector(rows, row, column, (m[0], m[1], m[2]))
     put_vector(rows, row, column + 3, (m[3], m[4], m[5]))
 
@@ -131,6 +135,14 @@ def rotated_matrix(T: Array, m: Symmetric) -> Symmetric:
     x, y, z = vector_at(T, 0, 0), vector_at(T, 1, 0), vector_at(T, 2, 0)
     mx, my, mz = multiplied(m, x), multiplied(m, y), multiplied(m, z)
     return dot(x, mx), dot(x, my), dot(x, mz), dot(y, my), dot(y, mz), dot(z, mz)
+
+
+@kernel
+def longest_row(m: Symmetric) -> tuple[Vector, float]:
+    """The row with the largest diagonal entry, and that entry."""
+    xx, xy, xz, yy, yz, zz = m
+    row, entry = ((xx, xy, xz), xx) if xx >= yy else ((xy, yy, yz), yy)
+    return (row, entry) if entry >= zz else ((xz, yz, zz), zz)
 
 
 @kernel

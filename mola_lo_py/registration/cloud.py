@@ -1,10 +1,12 @@
 """Points with what registration may need to know about each."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from mola_lo_py.geometry import Array
+from mola_lo_py.jit import kernel
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,20 @@ class Cloud:
         """Rows spread evenly, yet with no period that could match the beam count."""
         if len(self) <= count:
             return self
-        steps = np.arange(count)
-        jitter = steps * 0.6180339887498949
-        return self.take(((steps + jitter - np.floor(jitter)) * (len(self) / count)).astype(np.int64))
+        return self.take(_spread_rows(count, len(self)))
 
     def mean_square_lever(self) -> float:
         """Roughly the mean square distance from an axis of rotation."""
         return float(np.vdot(self.points, self.points)) / max(len(self), 1) / 2
 
     def with_points(self, points: Array) -> "Cloud":
-        return replace(self, points=points)
+        return Cloud(points, self.times, self.weights, self.covariances)
+
+
+@kernel
+def _spread_rows(count: int, total: int) -> Array:
+    rows = np.empty(count, np.int64)
+    for i in range(count):
+        jitter = i * 0.6180339887498949
+        rows[i] = int((i + jitter - math.floor(jitter)) * (total / count))
+    return rows

@@ -7,11 +7,12 @@ import numpy as np
 
 from mola_lo_py.config import Regularization
 from mola_lo_py.geometry import Array
-from mola_lo_py.geometry.eigen import eigen
+from mola_lo_py.geometry.eigen import eigen, minor_axis
 from mola_lo_py.geometry.vectors import (
     Symmetric,
     add_scaled,
     add_scaled_matrix,
+    determinant,
     inverted,
     isotropic,
     outer,
@@ -22,6 +23,7 @@ from mola_lo_py.geometry.vectors import (
 )
 from mola_lo_py.jit import kernel
 from mola_lo_py.registration.neighbors import nearest_neighbors
+from mola_lo_py.registration.tree import Tree, tree_of
 from mola_lo_py.threads import Threads
 
 REGULARIZATIONS = get_args(Regularization)
@@ -30,26 +32,35 @@ _FLOOR = 1e-3
 
 
 def point_covariances(
-    points: Array, neighbors: int = 20, regularization: Regularization = "plane", threads: Threads | None = None
+    points: Array,
+    neighbors: int = 20,
+    regularization: Regularization = "plane",
+    threads: Threads | None = None,
+    tree: Tree | None = None,
 ) -> Array:
-    """(N, 6) upper triangles, xx xy xz yy yz zz, for (N, 3) finite float64 points."""
-    threads = threads or Threads()
+    """(N, 6) upper triangles, xx xy xz yy yz zz, for (N, 3) finite float64 points. `tree` is theirs, if at hand."""
+    threads, tree = threads or Threads(), tree or tree_of(points)
     covariances = np.empty((len(points), 6))
-    rows = nearest_neighbors(points, neighbors, threads)
-    threads.share(_fill, len(points), points, rows, REGULARIZATIONS.index(regularization), covariances)
+    places = nearest_neighbors(tree, neighbors, threads)
+    threads.share(
+        _fill, len(places), tree.points, tree.rows, places, REGULARIZATIONS.index(regularization), covariances
+    )
     return covariances
 
 
 @kernel
-def _fill(start: int, stop: int, points: Array, neighbors: Array, regularization: int, covariances: Array) -> None:
+def _fill(
+    start: int, stop: int, points: Array, rows: Array, neighbors: Array, regularization: int, covariances: Array
+) -> None:
     share = 1.0 / neighbors.shape[1]
-    for row in range(start, stop):
+    for place in range(start, stop):
         # Offsets from the point itself stay exact far from the origin.
-        mean, moment = (0.0, 0.0, 0.0), isotropic(0.0)
+        point, total, moment = vector_at(points, place, 0), (0.0, 0.0, 0.0), isotropic(0.0)
         for rank in range(neighbors.shape[1]):
-            offset = subtract(vector_at(points, neighbors[row, rank], 0), vector_at(points, row, 0))
-            mean, moment = add_scaled(mean, share, offset), add_scaled_matrix(moment, share, outer(offset))
-        put_symmetric(covariances, row, 0, regularized(add_scaled_matrix(moment, -1.0, outer(mean)), regularization))
+            offset = subtract(vector_at(points, neighbors[place, rank], 0), point)
+            total, moment = add_scaled(total, 1.0, offset), add_scaled_matrix(moment, 1.0, outer(offset))
+        covariance = scaled_matrix(share, add_scaled_matrix(moment, -share, outer(total)))
+        put_symmetric(covariances, rows[place], 0, regularized(covariance, regularization))
 
 
 @kernel
@@ -61,12 +72,11 @@ def regularized(C: Symmetric, regularization: int) -> Symmetric:
         A = add_scaled_matrix(C, _FLOOR, isotropic(1.0))
         xx, xy, xz, yy, yz, zz = inverted(A)
         return scaled_matrix(math.sqrt(xx * xx + yy * yy + zz * zz + 2.0 * (xy * xy + xz * xz + yz * yz)), A)
-    values, major, middle, minor = eigen(C)
     if regularization == _PLANE:
-        values = (1.0, 1.0, _FLOOR)
-    else:
-        unit = 1.0 if regularization == _MIN_EIG or values[0] <= 0.0 else values[0]
-        values = (max(values[0] / unit, _FLOOR), max(values[1] / unit, _FLOOR), max(values[2] / unit, _FLOOR))
+        return add_scaled_matrix(isotropic(1.0), _FLOOR - 1.0, outer(minor_axis(C)))
+    values, major, middle, minor = eigen(C)
+    unit = 1.0 if regularization == _MIN_EIG or values[0] <= 0.0 else values[0]
+    values = (max(values[0] / unit, _FLOOR), max(values[1] / unit, _FLOOR), max(values[2] / unit, _FLOOR))
     in_plane = add_scaled_matrix(scaled_matrix(values[0], outer(major)), values[1], outer(middle))
     return add_scaled_matrix(in_plane, values[2], outer(minor))
 
@@ -74,4 +84,7 @@ def regularized(C: Symmetric, regularization: int) -> Symmetric:
 @kernel
 def invertible(C: Symmetric) -> Symmetric:
     """Without regularisation, exactly flat or repeated points give a singular covariance."""
-    return add_scaled_matrix(C, 1e-12 * (C[0] + C[3] + C[5]) + 1e-14, isotropic(1.0))
+    trace = C[0] + C[3] + C[5]
+    if determinant(C) > 1e-13 * trace * trace * trace + 1e-42:
+        return C
+    return add_scaled_matrix(C, 1e-6 * trace + 1e-14, isotropic(1.0))

@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from mola_lo_py.geometry import Array
-from mola_lo_py.geometry.vectors import add_scaled, cross, dot, vector_at
+from mola_lo_py.geometry.matrices import eigh
+from mola_lo_py.geometry.vectors import add_scaled, cross, dot, rotated_back, vector_at
 from mola_lo_py.jit import kernel
 
 LEAST_WITNESSES = 6.0
@@ -19,39 +20,54 @@ _HALF_SWEEP_S = 0.05
 _WEAK_SHARE = 0.02  # A direction with more of the total stiffness needs no further look.
 
 
-def weak_directions(hessian: Array, points: Array, rows: Array, table: Array, weights: Array) -> tuple[Array, Array]:
-    """(6, K) motions of about a metre that meet little stiffness, and the number of witnesses of each."""
-    stiffness = hessian[0, 0] + hessian[1, 1] + hessian[2, 2]
-    lever = math.sqrt((hessian[3, 3] + hessian[4, 4] + hessian[5, 5]) / stiffness) + 1e-9
-    to_metres = np.array((1.0, 1.0, 1.0, lever, lever, lever))
-    values, vectors = np.linalg.eigh(hessian / to_metres / to_metres[:, None])
-    weak = (vectors / to_metres[:, None]).T[values < _WEAK_SHARE * stiffness]
-    return weak.T, np.array([_witnesses(motion, points, rows, table, weights) for motion in weak])
-
-
-def doubted(system: Array, directions: Array, witnesses: Array) -> Array:
-    """The 13x13 system as if its pose and twist had an error along each direction that fewer witnesses make larger."""
-    count = len(witnesses)
-    offsets = np.zeros((len(system), 2 * count))
-    offsets[:6, :count] = offsets[6:12, count:] = directions
-    trust = (np.maximum(witnesses - _CHANCE_WITNESSES, 1e-3) / _ERROR_OF_ONE_WITNESS_M) ** 2
-    coupling = system @ offsets
-    stiffness = offsets.T @ coupling + np.diag(np.concatenate((trust, trust * _HALF_SWEEP_S**2)))
-    reduced: Array = system - coupling @ np.linalg.solve(stiffness, coupling.T)
-    return reduced
+@kernel
+def weak_directions(system: Array) -> Array:
+    """(K, 6) motions of about a metre that meet little stiffness."""
+    stiffness = system[0, 0] + system[1, 1] + system[2, 2]
+    per_lever = 1.0 / (math.sqrt((system[3, 3] + system[4, 4] + system[5, 5]) / stiffness) + 1e-9)
+    per_metre = (1.0, 1.0, 1.0, per_lever, per_lever, per_lever)
+    hessian = np.empty((6, 6))
+    for row in range(6):
+        for column in range(6):
+            hessian[row, column] = system[row, column] * per_metre[row] * per_metre[column]
+    values, vectors = eigh(hessian)
+    count = 0
+    for row in range(6):
+        for column in range(6):
+            vectors[count, column] = vectors[row, column] * per_metre[column]
+        count += values[row] < _WEAK_SHARE * stiffness
+    return vectors[:count]
 
 
 @kernel
-def _witnesses(motion: Array, points: Array, rows: Array, table: Array, weights: Array) -> float:
-    """How many pairs face the way that `motion` moves their point.
+def witnesses_of(motions: Array, axes: Array, points: Array, T: Array, rows: Array, weights: Array) -> Array:
+    """For each motion, how many pairs face the way that it moves their point.
 
     A surface counts fully if square on, by 6 % at 45 degrees, and not at all for the tilt that noise gives it.
     """
-    total = 0.0
-    for k in range(len(rows)):
-        normal = (table[0, k], table[1, k], table[2, k])
-        turned = cross((motion[3], motion[4], motion[5]), vector_at(points, rows[k], 0))
-        moved = add_scaled((motion[0], motion[1], motion[2]), 1.0, turned)
-        squared_cosine = dot(normal, moved) ** 2 / (dot(normal, normal) * dot(moved, moved) + 1e-300)
-        total += weights[k] * squared_cosine**4
-    return total
+    witnesses = np.zeros(len(motions))
+    for k in range(len(rows) if len(motions) else 0):
+        normal, point = rotated_back(T, vector_at(axes, rows[k], 0)), vector_at(points, rows[k], 0)
+        for m in range(len(motions)):
+            moved = add_scaled(vector_at(motions, m, 0), 1.0, cross(vector_at(motions, m, 3), point))
+            squared_cosine = dot(normal, moved) ** 2 / (dot(normal, normal) * dot(moved, moved) + 1e-300)
+            witnesses[m] += weights[k] * (squared_cosine**2) ** 2
+    return witnesses
+
+
+@kernel
+def doubt(system: Array, motions: Array, witnesses: Array) -> None:
+    """Loosen the system as if its pose and twist had an error along each motion, which fewer witnesses make larger."""
+    coupling = np.empty(len(system))
+    for m in range(len(motions)):
+        trust = (max(witnesses[m] - _CHANCE_WITNESSES, 1e-3) / _ERROR_OF_ONE_WITNESS_M) ** 2
+        for first, stiffness in ((0, trust), (6, trust * _HALF_SWEEP_S**2)):
+            for row in range(len(system)):
+                coupling[row] = 0.0
+                for i in range(6):
+                    coupling[row] += system[row, first + i] * motions[m, i]
+            for i in range(6):
+                stiffness += coupling[first + i] * motions[m, i]
+            for row in range(len(system)):
+                for column in range(len(system)):
+                    system[row, column] -= coupling[row] * coupling[column] / stiffness

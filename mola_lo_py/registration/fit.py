@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mola_lo_py.geometry import Array
+from mola_lo_py.jit import kernel
 from mola_lo_py.registration import degeneracy
 from mola_lo_py.registration.pairs import Pairs
-from mola_lo_py.registration.system import RESIDUAL, UNKNOWNS, costs_of, products, robust_weights, weighted_rows
+from mola_lo_py.registration.system import RESIDUAL, UNKNOWNS, costs_of, linear_system, robust_weights
 
 LEAST_PAIRS = 30
 _INLIER_MEDIANS = 15.0  # A pair that costs this many medians keeps a quarter of its weight.
@@ -31,7 +32,7 @@ class Fit:
     """12x12 in metric units: the Hessian over the a-posteriori residual variance."""
     gradient: Array = field(default_factory=lambda: np.zeros(UNKNOWNS))
     weak: Array = field(default_factory=lambda: np.eye(6))
-    """(6, K) directions of the pose that meet little stiffness, the weakest first."""
+    """(6, K) directions of the pose that meet little stiffness."""
     witnesses: Array = field(default_factory=lambda: np.zeros(6))
     """(K,) how many pairs observe each of them."""
 
@@ -59,23 +60,24 @@ def fit_of(pairs: Pairs, points: Array, times: Array, T: Array, slack: float, in
         return Fit(rows, costs, np.zeros(len(rows)))
     median = np.partition(costs, len(costs) // 2)[len(costs) // 2]
     weights = robust_weights(pairs.axes, rows, costs, _INLIER_MEDIANS * median, slack)
-    table = weighted_rows(pairs, points, times, T, rows, weights)
-    system = products(table)
+    system = linear_system(pairs, points, times, T, rows, weights)
+    inliers, residual_m = _make_metric(system, weights, pairs.axes.shape[1] // 3, inflation)
+    weak = degeneracy.weak_directions(system)
+    witnesses = degeneracy.witnesses_of(weak, pairs.axes, points, T, rows, weights)
+    degeneracy.doubt(system, weak, witnesses)
+    information, gradient = system[:UNKNOWNS, :UNKNOWNS], system[:UNKNOWNS, RESIDUAL]
+    return Fit(rows, costs, weights, inliers, residual_m, information, gradient, weak.T, witnesses)
 
-    inliers, stiffness = weights.sum(), system[0, 0] + system[1, 1] + system[2, 2]
+
+@kernel
+def _make_metric(system: Array, weights: Array, rank: int, inflation: float) -> tuple[float, float]:
+    """Divide the system by its a-posteriori residual variance. Returns the inliers, and their RMS in metres."""
+    inliers, stiffness = 0.0, system[0, 0] + system[1, 1] + system[2, 2]
+    for k in range(len(weights)):
+        inliers += weights[k]
     cost = system[RESIDUAL, RESIDUAL] + _FINEST_RESIDUAL_M**2 * stiffness
-    system /= inflation * cost / max(inliers * table.shape[1] / len(rows) - 6, 1)
-    weak, witnesses = degeneracy.weak_directions(system[:6, :6], points, rows, table, weights)
-    if len(witnesses):
-        system = degeneracy.doubted(system, weak, witnesses)
-    return Fit(
-        rows,
-        costs,
-        weights,
-        inliers,
-        math.sqrt(cost / stiffness),
-        system[:UNKNOWNS, :UNKNOWNS],
-        system[:UNKNOWNS, RESIDUAL],
-        weak,
-        witnesses,
-    )
+    variance = inflation * cost / max(inliers * rank - 6.0, 1.0)
+    for row in range(len(system)):
+        for column in range(len(system)):
+            system[row, column] /= variance
+    return inliers, math.sqrt(cost / stiffness)

@@ -1,4 +1,4 @@
-"""A spatial hash of numbered entries, shared by cells of several sizes."""
+"""A spatial hash of numbered entries, one to a cell, shared by cells of several sizes."""
 
 import math
 from typing import NamedTuple
@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mola_lo_py.geometry import Array
-from mola_lo_py.geometry.vectors import Vector, vector_at
+from mola_lo_py.geometry.vectors import Vector
 from mola_lo_py.jit import kernel
 
 NONE = -1
 LEVEL_SHIFT = 60
+HASH_FACTOR = 0x1E3779B97F4A7C15
 Cell = tuple[int, int, int]
 
 
@@ -32,13 +33,6 @@ def empty_grid(capacity: int, cell_size: float) -> Grid:
     return Grid(heads, np.empty(capacity, np.int32), np.empty(capacity, np.int64), 0, float(cell_size))
 
 
-def grid_of(positions: Array, cell_size: float) -> Grid:
-    """A grid whose entry i lies at positions[i, :3]."""
-    grid = empty_grid(len(positions), cell_size)
-    _enter_all(grid, positions)
-    return grid
-
-
 @kernel
 def cell_of(point: Vector, cell_size: float) -> Cell:
     per_metre = 1.0 / cell_size
@@ -54,7 +48,7 @@ def key_of(level: int, cell: Cell) -> int:
 @kernel
 def slot_of(key: int, slots: int) -> int:
     """Cells above one another get adjacent slots, which share a cache line. `slots` is a power of two."""
-    return (((key >> 20) * 0x1E3779B97F4A7C15 >> 36) + key) & (slots - 1)
+    return (((key >> 20) * HASH_FACTOR >> 36) + key) & (slots - 1)
 
 
 @kernel
@@ -66,39 +60,39 @@ def enter(grid: Grid, entry: int, key: int) -> None:
 
 @kernel
 def find(grid: Grid, key: int) -> int:
-    """The newest entry with this key, or NONE."""
-    entry: int = grid.heads[slot_of(key, len(grid.heads))]
-    while entry != NONE and grid.keys[entry] != key:
-        entry = grid.links[entry]
+    """The entry with this key, or NONE."""
+    return _along_chain(grid, grid.heads[np.uint64(slot_of(key, len(grid.heads)))], key)
+
+
+@kernel
+def _along_chain(grid: Grid, entry: int, key: int) -> int:
+    while entry != NONE and grid.keys[np.uint64(entry)] != key:
+        entry = grid.links[np.uint64(entry)]
     return entry
 
 
 @kernel
 def gather(grid: Grid, centre: Vector, radius: float, found: Array) -> int:
-    """List in `found` the entries of every cell that a ball's bounding box touches, and return how many."""
+    """List in found[:, 0] the entries of the cells that a ball's bounding box touches, and return how many."""
     low = cell_of((centre[0] - radius, centre[1] - radius, centre[2] - radius), grid.cell_size)
     high = cell_of((centre[0] + radius, centre[1] + radius, centre[2] + radius), grid.cell_size)
-    heads, links, keys = grid.heads, grid.links, grid.keys
-    count = 0
+    # Whether a cell is empty cannot be predicted, so that is sorted out first, and without a branch.
+    chains = count = 0
     for x in range(low[0], high[0] + 1):
         for y in range(low[1], high[1] + 1):
             for z in range(low[2], high[2] + 1):
                 key = key_of(grid.level, (x, y, z))
-                entry = heads[slot_of(key, len(heads))]
-                while entry != NONE:
-                    found[count] = entry
-                    count += keys[entry] == key
-                    entry = links[entry]
+                head = grid.heads[np.uint64(slot_of(key, len(grid.heads)))]
+                found[np.uint64(chains), 0], found[np.uint64(chains), 1] = head, key
+                chains += head != NONE
+    for chain in range(chains):
+        entry = found[np.uint64(count), 0] = _along_chain(grid, found[chain, 0], found[chain, 1])
+        count += entry != NONE
     return count
 
 
 @kernel
-def scratch_for(grid: Grid) -> Array:
+def scratch_for(grid: Grid, radius: float) -> Array:
     """Room for any result of `gather`."""
-    return np.empty(len(grid.keys) + 1, np.int32)
-
-
-@kernel
-def _enter_all(grid: Grid, positions: Array) -> None:
-    for entry in range(len(positions)):
-        enter(grid, entry, key_of(grid.level, cell_of(vector_at(positions, entry, 0), grid.cell_size)))
+    width = int(2.0 * radius / grid.cell_size) + 3
+    return np.empty((width * width * width, 2), np.int64)

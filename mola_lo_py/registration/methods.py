@@ -8,21 +8,25 @@ from mola_lo_py.geometry import Array
 from mola_lo_py.registration.cells import CellModel, SurfaceCells, VoxelCells
 from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.covariances import point_covariances
-from mola_lo_py.registration.gicp import GicpMatcher, VgicpMatcher
+from mola_lo_py.registration.gicp import CellGicpMatcher, VgicpMatcher
 from mola_lo_py.registration.grid import Grid
 from mola_lo_py.registration.ndt_blend import NdtBlendMatcher
 from mola_lo_py.registration.pairs import Matcher
+from mola_lo_py.registration.tree import Tree
 from mola_lo_py.threads import Threads
 
 _RADIUS_IN_CELLS = 3.0  # The search visits every cell within the radius, so a wide one needs large cells.
 _THRESHOLD_IN_CELLS = 0.3
 
 
-def with_covariances(cloud: Cloud, config: RegistrationConfig, neighbors: int, threads: Threads) -> Cloud:
-    """The cloud with its point covariances, if the method uses them."""
+def with_covariances(
+    cloud: Cloud, config: RegistrationConfig, neighbors: int, threads: Threads, tree: Tree | None = None
+) -> Cloud:
+    """The cloud with its point covariances, if the method uses them. `tree` is the cloud's, if one is at hand."""
     if config.method == "ndt_blend":
         return cloud
-    return replace(cloud, covariances=point_covariances(cloud.points, neighbors, config.regularization, threads))
+    covariances = point_covariances(cloud.points, neighbors, config.regularization, threads, tree)
+    return replace(cloud, covariances=covariances)
 
 
 def cell_model(config: RegistrationConfig, has_viewpoint: bool) -> CellModel:
@@ -40,7 +44,7 @@ def matchers(
 ) -> list[Matcher]:
     """The solver's stages, in order."""
     if config.method == "gicp":
-        return [GicpMatcher(grids, shapes)]
+        return [CellGicpMatcher(grids, shapes)]
     if config.method == "vgicp":
         return [VgicpMatcher(grids, shapes)]
     blend, cell_size = config.ndt_blend, grids[0].cell_size

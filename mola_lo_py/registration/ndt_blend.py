@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from mola_lo_py.errors import InputError
 from mola_lo_py.geometry import Array
 from mola_lo_py.geometry.eigen import dominant_axis
@@ -24,7 +26,7 @@ from mola_lo_py.jit import kernel
 from mola_lo_py.registration.cells import CENTROID, NORMAL, USABLE, VARIANCE
 from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.grid import NONE, Grid, gather, scratch_for
-from mola_lo_py.registration.pairs import PAIRED, Matcher, Pairs
+from mola_lo_py.registration.pairs import PAIRED, CellMatcher, Pairs
 from mola_lo_py.threads import Threads
 
 _Plane = tuple[Vector, Vector, float, float]
@@ -39,7 +41,7 @@ class _Blend(NamedTuple):
     min_weight_sum: float
 
 
-class NdtBlendMatcher(Matcher):
+class NdtBlendMatcher(CellMatcher):
     """The three lengths are those of the first grid, and grow with the cell size in the others."""
 
     rank = 1
@@ -66,10 +68,8 @@ class NdtBlendMatcher(Matcher):
             if not 0 <= value < math.inf:
                 raise InputError(f"{name} must be finite and not negative, not {value}")
 
-    def _pair_in(
-        self, grid: Grid, rows: Array, pairs: Pairs, source: Cloud, T_target_source: Array, threads: Threads
-    ) -> None:
-        growth = grid.cell_size / self.grids[0].cell_size
+    def _pair_at(self, scale: int, rows: Array, pairs: Pairs, source: Cloud, T: Array, threads: Threads) -> None:
+        grid, growth = self.grids[scale], self.cell_sizes[scale] / self.cell_sizes[0]
         threshold, temperature, radius, smooth_cutoff, min_weight_sum = self._blend
         blend = _Blend(growth * threshold, growth * temperature, growth * radius, smooth_cutoff, min_weight_sum)
         threads.share(_pair_planes, len(rows), rows, grid, self.shapes, blend, pairs)
@@ -77,7 +77,7 @@ class NdtBlendMatcher(Matcher):
 
 @kernel
 def _pair_planes(start: int, stop: int, rows: Array, grid: Grid, planes: Array, blend: _Blend, pairs: Pairs) -> None:
-    found = scratch_for(grid)
+    found = scratch_for(grid, blend.search_radius)
     for i in range(start, stop):
         row = rows[i]
         query = vector_at(pairs.queries, row, 0)
@@ -102,7 +102,7 @@ def _keep_within(planes: Array, found: Array, count: int, query: Vector, radius:
     """Reduce `found` to the planes whose centroid is inside the radius."""
     kept = 0
     for candidate in range(count):
-        plane = found[kept] = found[candidate]
+        plane = found[np.uint64(kept), 0] = np.uint64(found[candidate, 0])
         inside = squared_distance(query, vector_at(planes, plane, CENTROID)) < radius * radius
         kept += inside & (planes[plane, USABLE] != 0.0)
     return kept
@@ -117,9 +117,9 @@ def _squared_height(planes: Array, plane: int, query: Vector) -> float:
 def _closest(planes: Array, found: Array, count: int, query: Vector) -> int:
     closest, least = NONE, math.inf
     for candidate in range(count):
-        square = _squared_height(planes, found[candidate], query)
+        square = _squared_height(planes, found[candidate, 0], query)
         if square < least:
-            closest, least = found[candidate], square
+            closest, least = found[candidate, 0], square
     return closest
 
 
@@ -135,7 +135,7 @@ def _blended(planes: Array, found: Array, count: int, closest: int, query: Vecto
     sharpness = 0.5 / max(blend.temperature**2, 1e-300)
     weight_sum, variance, shift, scatter = 0.0, 0.0, (0.0, 0.0, 0.0), isotropic(0.0)
     for candidate in range(count):
-        plane = found[candidate]
+        plane = found[candidate, 0]
         offset = subtract(vector_at(planes, plane, CENTROID), query)
         excess = 0.0 if plane == closest else max(_squared_height(planes, plane, query) - least, 0.0)
         weight = _taper(dot(offset, offset), blend) * math.exp(-sharpness * excess)

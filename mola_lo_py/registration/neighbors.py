@@ -1,112 +1,123 @@
-"""Exact k nearest neighbours within one cloud, on a k-d tree."""
+"""Exact k nearest neighbours within one cloud.
 
-from typing import NamedTuple
+The points of a leaf share one list of candidates. Each point then looks for the radius that holds just k of them, by
+counting: unlike sorting, that vectorises.
+"""
+
+import math
 
 import numpy as np
 
 from mola_lo_py.geometry import Array
-from mola_lo_py.geometry.vectors import put_vector, squared_distance, vector_at
+from mola_lo_py.geometry.vectors import Vector, column_at, put_column, squared_distance, vector_at
 from mola_lo_py.jit import kernel
+from mola_lo_py.registration.grid import NONE
+from mola_lo_py.registration.tree import CHILDREN, START, STOP, Box, Tree, box_at, squared_gap
 from mola_lo_py.threads import Threads
 
-_LEAF_SIZE = 24
+_PADDING = 32  # Vectorised loops are slow over what is left after the last full stride.
+_MOST_COUNTS = 100  # Enough to close in on a tie.
 
 
-class _Tree(NamedTuple):
-    """A balanced tree in heap order: node n has the children 2n and 2n + 1, and the leaves come last."""
-
-    points: Array
-    """Reordered so that each node's are adjacent."""
-    rows: Array
-    """Where each of them was in the cloud."""
-    spans: Array
-    """Each node's first point, and the one after its last."""
-    boxes: Array
-    """Each node's lowest and highest corner."""
-
-
-def nearest_neighbors(points: Array, k: int, threads: Threads) -> Array:
-    """(N, min(k, N)) rows of each point's nearest points, itself among them."""
-    nodes = 2 << (max(len(points) - 1, 0) // _LEAF_SIZE).bit_length()
-    tree = _Tree(points.copy(), np.arange(len(points)), np.empty((nodes, 2), np.int64), np.empty((nodes, 6)))
-    _build(tree)
-    neighbors = np.empty((len(points), min(k, len(points))), np.int32)
-    threads.share(_search, len(points), tree, neighbors)
+def nearest_neighbors(tree: Tree, k: int, threads: Threads) -> Array:
+    """(N, min(k, N)) places in the tree's points: each one's nearest, itself among them, in no order."""
+    neighbors = np.empty((len(tree.points), min(k, len(tree.points))), np.uint32)
+    threads.share(_search, len(tree.points), tree.points, tree.nodes, tree.boxes, neighbors)
     return neighbors
 
 
 @kernel
-def _build(tree: _Tree) -> None:
-    tree.spans[1, 0], tree.spans[1, 1] = 0, len(tree.points)
-    for node in range(1, len(tree.spans)):
-        start, stop = tree.spans[node, 0], tree.spans[node, 1]
-        widest = 0
-        for axis in range(3):
-            low, high = np.inf, -np.inf
-            for i in range(start, stop):
-                low, high = min(low, tree.points[i, axis]), max(high, tree.points[i, axis])
-            tree.boxes[node, axis], tree.boxes[node, 3 + axis] = low, high
-            if high - low > tree.boxes[node, 3 + widest] - tree.boxes[node, widest]:
-                widest = axis
-        if 2 * node < len(tree.spans):
-            middle = (start + stop) // 2
-            _partition(tree, start, stop - 1, middle, widest)
-            tree.spans[2 * node, 0], tree.spans[2 * node, 1] = start, middle
-            tree.spans[2 * node + 1, 0], tree.spans[2 * node + 1, 1] = middle, stop
+def _search(start: int, stop: int, points: Array, nodes: Array, boxes: Array, neighbors: Array) -> None:
+    """For the leaves whose first point is in this span."""
+    k, room = neighbors.shape[1], len(points) + _PADDING
+    candidates, squares = np.empty((3, room)), np.empty(room)
+    sources, chosen, stack = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room, np.int64)
+    for leaf in range(len(nodes)):
+        query, end = nodes[leaf, START], nodes[leaf, STOP]
+        if nodes[leaf, CHILDREN] != NONE or not start <= query < stop:
+            continue
+        box = box_at(boxes, leaf)
+        # On a surface, the square of the k-th distance goes as the area per point.
+        bound = 0.2 * squared_distance(box[0], box[1]) * k / (end - query) + 1e-12
+        limit = 2.0 * bound
+        while query < end:
+            count = _gather(points, nodes, boxes, box, limit, stack, candidates, sources)
+            while query < end:
+                _measure(candidates, count, vector_at(points, query, 0), squares)
+                inner, outer = _kth_square(squares, count, k, bound, limit)
+                if outer > limit:
+                    break
+                _choose(squares, count, k, inner, outer, chosen)
+                for rank in range(k):
+                    neighbors[query, rank] = sources[np.uint64(chosen[rank])]
+                query, bound = query + 1, outer
+            limit *= 2.5
 
 
 @kernel
-def _partition(tree: _Tree, first: int, last: int, middle: int, axis: int) -> None:
-    """Reorder the points so that none before `middle` lies beyond one after it (quickselect)."""
-    points, rows = tree.points, tree.rows
-    while first < last:
-        pivot, i, j = points[middle, axis], first, last
-        while i <= j:
-            while points[i, axis] < pivot:
-                i += 1
-            while points[j, axis] > pivot:
-                j -= 1
-            if i <= j:
-                held = vector_at(points, i, 0)
-                put_vector(points, i, 0, vector_at(points, j, 0))
-                put_vector(points, j, 0, held)
-                rows[i], rows[j] = rows[j], rows[i]
-                i, j = i + 1, j - 1
-        if j < middle:
-            first = i
-        if middle < i:
-            last = j
+def _gather(
+    points: Array,
+    nodes: Array,
+    boxes: Array,
+    box: Box,
+    limit: float,
+    stack: Array,
+    candidates: Array,
+    sources: Array,
+) -> int:
+    """List the points whose squared distance from the box is within the limit, padded with points at infinity."""
+    count, stack[0], depth = 0, 0, 1
+    while depth > 0:
+        depth -= 1
+        node = stack[depth]
+        if nodes[node, CHILDREN] != NONE:
+            for child in (nodes[node, CHILDREN], nodes[node, CHILDREN] + 1):
+                stack[depth] = child
+                depth += squared_gap(box_at(boxes, child), box) <= limit
+            continue
+        for place in range(np.uint64(nodes[node, START]), np.uint64(nodes[node, STOP])):
+            point, slot = vector_at(points, place, 0), np.uint64(count)
+            put_column(candidates, 0, slot, point)
+            sources[slot] = place
+            count += squared_gap((point, point), box) <= limit
+    while count % _PADDING:
+        put_column(candidates, 0, count, (math.inf, 0.0, 0.0))
+        count += 1
+    return count
 
 
 @kernel
-def _search(start: int, stop: int, tree: _Tree, neighbors: Array) -> None:
-    points, rows, spans, boxes = tree
-    k = neighbors.shape[1]
-    squares, stack = np.empty(k), np.empty(128, np.int64)
-    for query in range(start, stop):
-        point, row = vector_at(points, query, 0), rows[query]
-        for rank in range(k):
-            squares[rank] = np.inf
-        stack[0], depth = 1, 1
-        while depth > 0:
-            depth -= 1
-            node = stack[depth]
-            nearest_in_box = (
-                min(max(point[0], boxes[node, 0]), boxes[node, 3]),
-                min(max(point[1], boxes[node, 1]), boxes[node, 4]),
-                min(max(point[2], boxes[node, 2]), boxes[node, 5]),
-            )
-            if squared_distance(point, nearest_in_box) >= squares[k - 1]:
-                continue
-            if 2 * node < len(spans):
-                own_side = query >= spans[2 * node, 1]
-                stack[depth], stack[depth + 1] = 2 * node + 1 - own_side, 2 * node + own_side
-                depth += 2
-                continue
-            for i in range(spans[node, 0], spans[node, 1]):
-                square, rank = squared_distance(point, vector_at(points, i, 0)), k - 1
-                if square < squares[rank]:
-                    while rank > 0 and squares[rank - 1] > square:
-                        squares[rank], neighbors[row, rank] = squares[rank - 1], neighbors[row, rank - 1]
-                        rank -= 1
-                    squares[rank], neighbors[row, rank] = square, rows[i]
+def _measure(candidates: Array, count: int, query: Vector, squares: Array) -> None:
+    for i in range(count):
+        squares[i] = squared_distance(column_at(candidates, 0, i), query)
+
+
+@kernel
+def _kth_square(squares: Array, count: int, k: int, guess: float, limit: float) -> tuple[float, float]:
+    """Two bounds: fewer than k squares reach the first, and k the second, or more if they tie. inf: past the limit."""
+    inner, outer, bound = -1.0, math.inf, min(guess, limit)
+    for _ in range(_MOST_COUNTS):
+        within = 0
+        for i in range(count):
+            within += squares[i] <= bound
+        inner, outer = bound if within < k else inner, outer if within < k else bound
+        if within == k or inner == limit:
+            break
+        bound = min(bound * (k / within), limit)
+        bound = bound if (inner < bound) & (bound < outer) else 0.5 * (max(inner, 0.0) + min(outer, limit))
+    return inner, outer
+
+
+@kernel
+def _choose(squares: Array, count: int, k: int, inner: float, outer: float, chosen: Array) -> None:
+    """Put first in `chosen` the places of the k least squares."""
+    found = 0
+    for i in range(count):
+        chosen[np.uint64(found)] = i
+        found += squares[i] <= outer
+    if found > k:  # A tie must not crowd out those that are nearer.
+        front = 0
+        for i in range(found):
+            if squares[chosen[i]] <= inner:
+                chosen[front], chosen[i] = chosen[i], chosen[front]
+                front += 1

@@ -1,6 +1,7 @@
 """`register`: the transform between two clouds."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,18 +11,20 @@ from mola_lo_py.errors import InputError
 from mola_lo_py.geometry import Array, lie
 from mola_lo_py.registration import methods
 from mola_lo_py.registration.cell_map import CellMap
-from mola_lo_py.registration.cells import COVARIANCE, SHAPE_COLUMNS
 from mola_lo_py.registration.cloud import Cloud
+from mola_lo_py.registration.degeneracy import LEAST_WITNESSES
 from mola_lo_py.registration.fit import LEAST_PAIRS
-from mola_lo_py.registration.grid import grid_of
+from mola_lo_py.registration.gicp import GicpMatcher
 from mola_lo_py.registration.pairs import Matcher
-from mola_lo_py.registration.solver import Solver
+from mola_lo_py.registration.solver import Solution, Solver
 from mola_lo_py.registration.thinning import checked_per_point, checked_points, thin
-from mola_lo_py.schema import Auto
+from mola_lo_py.registration.tree import tree_of
 from mola_lo_py.threads import Threads
 
 _FARTHEST_M = 1e9
 _AUTO_VOXEL_SIZES, _ENOUGH_POINTS = 0.25 / 2.0 ** np.arange(8), 4000
+_POINTS_ACROSS_A_PLANE = 4
+_SAMPLE_POINTS = 1000
 
 
 @dataclass(frozen=True)
@@ -50,18 +53,14 @@ def register(
     T_guess = lie.checked_transform("initial_guess", initial_guess)
     source, target = checked_points("source", source), checked_points("target", target)
     weights = _checked_weights(target_weights, len(target))
-    voxel_size, target_rows = _downsampled(target, settings.pair.downsampling)
-    source_cloud = _prepared("source", source[_downsampled(source, voxel_size)[1]], None, settings, threads)
-    weights = None if weights is None else weights[target_rows]
-    target_cloud = _prepared("target", target[target_rows], weights, settings, threads)
+    source_cloud, target_cloud = _downsampled(source, target, weights, settings, threads)
+    source_cloud, matchers = _prepared(source_cloud, target_cloud, settings, threads)
 
     # Turning about the source's own centre keeps rotation apart from translation, wherever its origin is.
     T_source_centre = np.eye(4)
-    T_source_centre[:3, 3] = source_cloud.points.mean(axis=0)
+    T_source_centre[:3, 3] = np.median(source_cloud.at_most(_SAMPLE_POINTS).points, axis=0)
     centred = source_cloud.with_points(source_cloud.points - T_source_centre[:3, 3])
-    matchers = _matchers(target_cloud, settings)
-    solver = Solver(settings.max_iterations, tolerance=2e-4, keep_pairs_within=2e-3, threads=threads)
-    solution = solver.solve(matchers, centred, T_guess @ T_source_centre, matchers[0].grids[0].cell_size)
+    solution = _solved(matchers, centred, T_guess @ T_source_centre, settings.max_iterations, threads)
 
     covariance = lie.carried(lie.adjoint(T_source_centre), _covariance(solution.fit.information[:6, :6]))
     T_target_source = solution.T @ lie.inverse(T_source_centre)
@@ -75,31 +74,53 @@ def _checked_weights(values: ArrayLike | None, count: int) -> Array | None:
     return weights
 
 
-def _downsampled(points: Array, voxel_size: float | Auto) -> tuple[float, Array]:
-    """The voxel size used, and the rows kept. Drivers write a miss as a point at the origin, so that goes."""
-    for size in _AUTO_VOXEL_SIZES if voxel_size == "auto" else [max(voxel_size, 1e-5)]:
-        rows = thin(points, size, 1e-9, _FARTHEST_M)
-        if len(rows) >= min(_ENOUGH_POINTS, len(points) / 2):
+def _downsampled(
+    source: Array, target: Array, weights: Array | None, settings: RegistrationConfig, threads: Threads
+) -> tuple[Cloud, Cloud]:
+    """Drivers write a miss as a point at the origin, so that goes too."""
+    thinned, asked = partial(thin, min_range=1e-9, max_range=_FARTHEST_M), settings.pair.downsampling
+    for size in _AUTO_VOXEL_SIZES if asked == "auto" else [max(asked, 1e-5)]:
+        source_rows, target_rows = threads.both(partial(thinned, voxel_size=size), source, target)
+        if len(target_rows) >= min(_ENOUGH_POINTS, len(target) / 2):
             break
-    return size, rows
+    if settings.method == "ndt_blend" and size > (plane_spacing := _cell_size(settings) / _POINTS_ACROSS_A_PLANE):
+        target_rows = thinned(target, plane_spacing)
+    for name, count in (("source", len(source_rows)), ("target", len(target_rows))):
+        if count < LEAST_PAIRS:
+            raise InputError(f"{name} has {count} finite points after downsampling; it needs at least {LEAST_PAIRS}")
+    weights = None if weights is None else weights[target_rows]
+    return Cloud.of(source[source_rows]), Cloud.of(target[target_rows], weights=weights)
 
 
-def _prepared(name: str, points: Array, weights: Array | None, settings: RegistrationConfig, threads: Threads) -> Cloud:
-    if len(points) < LEAST_PAIRS:
-        raise InputError(f"{name} has {len(points)} finite points after downsampling; it needs at least {LEAST_PAIRS}")
-    cloud = Cloud.of(points, weights=weights)
-    return methods.with_covariances(cloud, settings, settings.pair.neighbors, threads)
-
-
-def _matchers(target: Cloud, settings: RegistrationConfig) -> list[Matcher]:
+def _prepared(
+    source: Cloud, target: Cloud, settings: RegistrationConfig, threads: Threads
+) -> tuple[Cloud, list[Matcher]]:
+    """The source, with covariances if the method uses them, and the matchers that hold the target."""
+    if settings.method != "ndt_blend":
+        source_tree, target_tree = threads.both(tree_of, source.points, target.points)
+        source = methods.with_covariances(source, settings, settings.pair.neighbors, threads, source_tree)
+        target = methods.with_covariances(target, settings, settings.pair.neighbors, threads, target_tree)
     if settings.method == "gicp":
-        shapes = np.ones((len(target), SHAPE_COLUMNS))
-        shapes[:, :3], shapes[:, COVARIANCE:] = target.points, target.covariances
-        return methods.matchers(settings, [grid_of(shapes, settings.pair.max_distance)], shapes, 0.0)
-    cell_size = max(settings.pair.voxel_size, methods.least_cell_size(settings))
-    cells = CellMap(methods.cell_model(settings, has_viewpoint=False), cell_size, len(target))
+        return source, [GicpMatcher(target_tree, target.covariances, settings.pair.max_distance)]
+    cells = CellMap(methods.cell_model(settings, has_viewpoint=False), _cell_size(settings), len(target))
     cells.insert(target, np.eye(4), [0])
-    return methods.matchers(settings, [cells.grid(0)], cells.shapes, 0.0)
+    return source, methods.matchers(settings, [cells.grid(0)], cells.shapes, 0.0)
+
+
+def _cell_size(settings: RegistrationConfig) -> float:
+    return max(settings.pair.voxel_size, methods.least_cell_size(settings))
+
+
+def _solved(matchers: list[Matcher], source: Cloud, T_guess: Array, max_iterations: int, threads: Threads) -> Solution:
+    """A sample of the source goes most of the way, where it is sure of every direction. All the points finish."""
+    slack, spent = matchers[0].cell_sizes[0], 0
+    if len(source) > 2 * _SAMPLE_POINTS and len(matchers) == 1 and max_iterations > 1:
+        rough = Solver(max_iterations // 2, 5e-3, 0.02).solve(matchers, source.at_most(_SAMPLE_POINTS), T_guess, slack)
+        if rough.converged and rough.fit.least_witnesses > 2 * LEAST_WITNESSES:
+            T_guess, slack, spent = rough.T, 0.02 * slack, rough.iterations
+    solver = Solver(max_iterations - spent, tolerance=1e-3, keep_pairs_within=0.01, threads=threads)
+    solution = solver.solve(matchers, source, T_guess, slack)
+    return replace(solution, iterations=spent + solution.iterations)
 
 
 def _covariance(information: Array) -> Array:

@@ -8,15 +8,16 @@ from typing import Protocol
 import numpy as np
 
 from mola_lo_py.geometry import Array, lie
+from mola_lo_py.geometry.matrices import product, solved, transposed
+from mola_lo_py.jit import kernel
 from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.fit import Fit, fit_of
 from mola_lo_py.registration.pairs import PENDING, Matcher, Pairs, pending_pairs
-from mola_lo_py.registration.system import UNKNOWNS, mark_moved, retimed
+from mola_lo_py.registration.system import UNKNOWNS, mark_moved, retimed, rms_movement
 from mola_lo_py.threads import Threads
 
 _LEAST_SLACK_M = 0.01
 _FASTEST_TIGHTENING = 0.3
-_IDENTITY = np.eye(UNKNOWNS)
 
 
 class Prior(Protocol):
@@ -32,7 +33,7 @@ class GaussianPrior:
     information: Array
 
     def error(self, T: Array, twist: Array) -> Array:
-        return np.concatenate((lie.log(lie.inverse(self.T) @ T), twist))
+        return _error(self.T, T, twist)
 
     def linearize(self, T: Array, twist: Array) -> tuple[Array, Array]:
         return self.information, self.information @ self.error(T, twist)
@@ -68,7 +69,7 @@ class Solution:
 class Solver:
     max_iterations: int
     tolerance: float
-    """Converged when a step moves the points by less than this share of the finest cell size."""
+    """Converged when a step moves the paired points by less than this share of the finest cell size."""
     keep_pairs_within: float
     """A point keeps its pair until it has moved by this share of the cell size."""
     inflation: float = 1.0
@@ -81,11 +82,11 @@ class Solver:
         """Refine T_target_source from a guess that may put points `slack` metres from their place.
 
         While the slack is wide, outliers are judged leniently and only coarse cells are used. Each iteration takes the
-        first matcher that may still run; they share a rank and their grids.
+        first matcher that may still run; they share a rank and their cell sizes.
         """
         twist, pairs = np.zeros(6), pending_pairs(len(source), matchers[0].rank)
-        sizes = [grid.cell_size for grid in matchers[0].grids]
-        step_metric, tight_slack = _step_metric(source), 0.03 * sizes[0] + 2 * _LEAST_SLACK_M
+        sizes = matchers[0].cell_sizes
+        tight_slack = 0.03 * sizes[0] + 2 * _LEAST_SLACK_M
         stage, converged, iteration = None, False, 0
         last_iteration = min(self.max_iterations, max(each.run_up_to_iteration or math.inf for each in matchers))
         while iteration < last_iteration and not converged:
@@ -102,9 +103,8 @@ class Solver:
             information, gradient = _with_priors(fit, priors, T, twist)
             if not fit.is_usable:
                 break
-            step = np.linalg.solve(information, -gradient)
-            T, twist = T @ lie.exp(step[:6]), twist + step[6:]
-            movement = math.sqrt(step_metric @ step**2)
+            T, twist, step = _stepped(T, twist, information, gradient)
+            movement = rms_movement(step, points, source.times, fit.rows)
             is_last_stage = matcher is _matcher_at(last_iteration, matchers)
             converged = movement < self.tolerance * sizes[0] and slack < tight_slack and is_last_stage
             slack = max(_FASTEST_TIGHTENING * slack, min(movement, slack), _LEAST_SLACK_M)
@@ -116,9 +116,7 @@ def _matcher_at(iteration: float, matchers: Sequence[Matcher]) -> Matcher:
 
 
 def _with_priors(fit: Fit, priors: Sequence[Prior], T: Array, twist: Array) -> tuple[Array, Array]:
-    # The damping only keeps still what neither the data nor a prior says anything about.
-    information = fit.information + 1e-12 * (fit.information[:3, :3].trace() + 1.0) * _IDENTITY
-    gradient = fit.gradient.copy()
+    information, gradient = _damped(fit.information), fit.gradient.copy()
     for prior in priors:
         prior_information, prior_gradient = prior.linearize(T, twist)
         size = len(prior_gradient)
@@ -127,7 +125,28 @@ def _with_priors(fit: Fit, priors: Sequence[Prior], T: Array, twist: Array) -> t
     return information, gradient
 
 
-def _step_metric(source: Cloud) -> Array:
-    """Weights that turn a step's squares into the mean square movement of the points, roughly."""
-    lever, time = source.mean_square_lever(), np.square(source.times).sum() / max(len(source), 1)
-    return np.repeat((1.0, lever, time, lever * time), 3)
+@kernel
+def _damped(information: Array) -> Array:
+    """The damping only keeps still what neither the data nor a prior says anything about."""
+    damped = transposed(information)
+    for i in range(UNKNOWNS):
+        damped[i, i] += 1e-12 * (information[0, 0] + information[1, 1] + information[2, 2] + 1.0)
+    return damped
+
+
+@kernel
+def _stepped(T: Array, twist: Array, information: Array, gradient: Array) -> tuple[Array, Array, Array]:
+    """The pose and twist after a Gauss-Newton step, and that step."""
+    step, new_twist = solved(information, gradient), np.empty(6)
+    for i in range(6):
+        step[i], step[6 + i] = -step[i], -step[6 + i]
+        new_twist[i] = twist[i] + step[6 + i]
+    return product(T, lie.exp(step)), new_twist, step
+
+
+@kernel
+def _error(T_prior: Array, T: Array, twist: Array) -> Array:
+    pose, error = lie.log(product(lie.inverse(T_prior), T)), np.empty(UNKNOWNS)
+    for i in range(6):
+        error[i], error[6 + i] = pose[i], twist[i]
+    return error

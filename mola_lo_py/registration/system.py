@@ -14,18 +14,22 @@ from mola_lo_py.geometry.vectors import (
     add_scaled,
     cross,
     dot,
+    put_column,
     put_vector,
     rotated_back,
+    scaled,
     squared_distance,
     subtract,
     transformed,
     vector_at,
+    vector_from,
 )
 from mola_lo_py.jit import kernel
 from mola_lo_py.registration.pairs import PAIRED, PENDING, Pairs
 
 UNKNOWNS = 12
 RESIDUAL = UNKNOWNS
+_BATCH = 224  # Columns that stay in the fastest cache.
 
 
 @kernel
@@ -38,6 +42,19 @@ def retimed(points: Array, times: Array, twist: Array) -> Array:
         velocity = add_scaled(v, 1.0, cross(w, point))
         put_vector(moved, i, 0, add_scaled(point, time, add_scaled(velocity, 0.5 * time, cross(w, velocity))))
     return moved
+
+
+@kernel
+def rms_movement(step: Array, points: Array, times: Array, rows: Array) -> float:
+    """How far a small step in the unknowns moves these rows."""
+    total = 0.0
+    for k in range(len(rows)):
+        point, time = vector_at(points, np.uint64(rows[k]), 0), times[np.uint64(rows[k])]
+        shift = add_scaled(vector_from(step, 0), time, vector_from(step, 6))
+        turn = add_scaled(vector_from(step, 3), time, vector_from(step, 9))
+        moved = add_scaled(shift, 1.0, cross(turn, point))
+        total += dot(moved, moved)
+    return math.sqrt(total / len(rows))
 
 
 @kernel
@@ -84,31 +101,44 @@ def robust_weights(axes: Array, rows: Array, costs: Array, inlier_cost: float, s
 
 
 @kernel
-def weighted_rows(pairs: Pairs, points: Array, times: Array, T: Array, rows: Array, weights: Array) -> Array:
-    """(13, rank * len(rows)): each residual's derivatives and then its value, times the root of its weight."""
-    rank = pairs.axes.shape[1] // 3
-    table = np.empty((UNKNOWNS + 1, rank * len(rows)))
-    for axis in range(rank):
-        for k in range(len(rows)):
-            i, column, root = rows[k], axis * len(rows) + k, math.sqrt(weights[k])
-            direction = vector_at(pairs.axes, i, 3 * axis)
-            by_translation = rotated_back(T, direction)
-            by_rotation = cross(vector_at(points, i, 0), by_translation)
-            for j in range(3):
-                table[j, column], table[6 + j, column] = root * by_translation[j], root * by_translation[j] * times[i]
-                table[3 + j, column], table[9 + j, column] = root * by_rotation[j], root * by_rotation[j] * times[i]
-            table[RESIDUAL, column] = root * dot(direction, _offset(pairs.targets, points, T, i))
-    return table
+def linear_system(pairs: Pairs, points: Array, times: Array, T: Array, rows: Array, weights: Array) -> Array:
+    """13x13: the weighted sum of [J r]^T [J r], for each residual r and its derivatives J."""
+    system, table = np.zeros((UNKNOWNS + 1, UNKNOWNS + 1)), np.empty((UNKNOWNS + 1, _BATCH))
+    for start in range(0, len(rows), _BATCH):
+        batch, batch_weights = rows[start : start + _BATCH], weights[start : start + _BATCH]
+        for axis in range(0, pairs.axes.shape[1], 3):
+            is_timed = _tabulate(table, pairs, axis, points, times, T, batch, batch_weights)
+            _add_products(system, table, len(batch), UNKNOWNS if is_timed else 6)
+    return system
 
 
 @kernel
-def products(table: Array) -> Array:
-    """table @ table.T. BLAS would wake threads of its own for it, and round differently with their number."""
-    result = np.empty((len(table), len(table)))
-    for i in range(len(table)):
-        for j in range(i + 1):
-            total = 0.0
-            for column in range(table.shape[1]):
+def _tabulate(
+    table: Array, pairs: Pairs, axis: int, points: Array, times: Array, T: Array, rows: Array, weights: Array
+) -> bool:
+    """Write a column for each pair's residual along one of its axes. Says whether any point has a time."""
+    is_timed = False
+    for k in range(len(rows)):
+        i = rows[k]
+        direction = scaled(math.sqrt(weights[k]), vector_at(pairs.axes, i, axis))
+        by_translation, residual = rotated_back(T, direction), dot(direction, _offset(pairs.targets, points, T, i))
+        by_rotation = cross(vector_at(points, i, 0), by_translation)
+        put_column(table, 0, k, by_translation)
+        put_column(table, 3, k, by_rotation)
+        put_column(table, 6, k, scaled(times[i], by_translation))
+        put_column(table, 9, k, scaled(times[i], by_rotation))
+        table[RESIDUAL, k] = residual
+        is_timed |= times[i] != 0.0
+    return is_timed
+
+
+@kernel
+def _add_products(system: Array, table: Array, columns: int, unknowns: int) -> None:
+    """Add table @ table.T. BLAS would wake threads of its own for it, and round differently with their number."""
+    for first in range(unknowns + 1):
+        for second in range(first + 1):
+            i, j = first if first < unknowns else RESIDUAL, second if second < unknowns else RESIDUAL
+            total = system[i, j]
+            for column in range(columns):
                 total += table[i, column] * table[j, column]
-            result[i, j] = result[j, i] = total
-    return result
+            system[i, j] = system[j, i] = total

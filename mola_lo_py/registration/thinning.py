@@ -1,17 +1,24 @@
-"""Range filter and voxel downsampling, in one pass over the raw points."""
+"""Range filter and voxel downsampling, in one pass over the raw points.
+
+Voxels are noted in bricks of 4x4x4, one bit each, so that the table of those seen stays in the processor's cache.
+"""
+
+from functools import cache
+from typing import Any
 
 import numpy as np
-from numba import types
-from numpy.typing import ArrayLike
+from numba import from_dtype, types
+from numpy.typing import ArrayLike, DTypeLike
 
 from mola_lo_py.errors import InputError
 from mola_lo_py.geometry import Array
-from mola_lo_py.geometry.vectors import dot
+from mola_lo_py.geometry.vectors import column_at, dot
 from mola_lo_py.jit import kernel
-from mola_lo_py.registration.grid import cell_of, key_of, slot_of
+from mola_lo_py.registration.grid import HASH_FACTOR, cell_of, key_of
 
 MAX_POINTS = 20_000_000
-_BLOCK, _NO_KEY = 1024, -1
+_BATCH, _NO_KEY = 512, -1
+_WITHIN_BRICK = 3 << 40 | 3 << 20 | 3
 
 
 def checked_points(name: str, value: ArrayLike) -> Array:
@@ -45,67 +52,74 @@ def checked_numbers(name: str, value: ArrayLike) -> Array:
 
 def thin(points: Array, voxel_size: float, min_range: float, max_range: float) -> Array:
     """The rows of `points` that are the first of their voxel, among those within range. NaN is never within range."""
-    element = types.float32 if points.dtype == np.float32 else types.float64
-    # One compiled version serves every layout, so that no driver's format compiles anew on the robot.
-    any_layout = types.Array(element, 2, "A", readonly=True, aligned=False)
-    compiled = _first_of_each_voxel.compile((any_layout, types.float64, types.float64, types.float64))  # type: ignore[attr-defined]
-    rows: Array = compiled(points, float(voxel_size), float(min_range), float(max_range))
+    rows: Array = _compiled_for(points.dtype)(points, float(voxel_size), float(min_range), float(max_range))
     return rows
+
+
+@cache
+def _compiled_for(element: DTypeLike) -> Any:
+    """One compiled version serves every layout, so that no driver's format compiles anew on the robot."""
+    any_layout = types.Array(from_dtype(element), 2, "A", readonly=True, aligned=False)
+    return _first_of_each_voxel.compile((any_layout, types.float64, types.float64, types.float64))  # type: ignore[attr-defined]
 
 
 @kernel
 def _first_of_each_voxel(points: Array, voxel_size: float, min_range: float, max_range: float) -> Array:
     rows, count = np.empty(len(points), np.int64), 0
-    seen, recent = np.full(1 << 14, _NO_KEY, np.int64), np.full(1 << 11, _NO_KEY, np.int64)
-    keys, places = np.empty(_BLOCK, np.int64), np.empty(_BLOCK, np.int64)
-    for start in range(0, len(points), _BLOCK):
-        length = min(_BLOCK, len(points) - start)
-        _fill_keys(keys, points[start : start + length], voxel_size, min_range, max_range)
-        for k in range(_not_recent(keys, length, recent, places)):
-            rows[count] = start + places[k]
-            count += _is_new(seen, keys[places[k]])
-        if 2 * count > len(seen):
-            seen = _enlarged(seen)
+    bricks, used = np.zeros((1 << 12, 2), np.int64), 0
+    columns, keys, places = np.empty((3, _BATCH)), np.empty(_BATCH, np.int64), np.empty(_BATCH, np.int64)
+    for start in range(0, len(points), _BATCH):
+        batch = points[start : start + _BATCH]
+        _fill_keys(keys, columns, batch, voxel_size, min_range, max_range)
+        for k in range(_run_starts(keys, len(batch), places)):
+            key = keys[np.uint64(places[k])]
+            brick, bit = key & ~_WITHIN_BRICK, 1 << (key >> 36 & 48 | key >> 18 & 12 | key & 3)
+            slot = _slot_for(bricks, brick)
+            seen = bricks[slot, 1]
+            bricks[slot, 0], bricks[slot, 1], rows[np.uint64(count)] = brick, seen | bit, start + places[k]
+            count += (seen & bit == 0) & (key != _NO_KEY)
+            used += seen == 0
+        if 3 * used > len(bricks):
+            bricks = _enlarged(bricks)
     return rows[:count]
 
 
 @kernel
-def _fill_keys(keys: Array, points: Array, voxel_size: float, min_range: float, max_range: float) -> None:
+def _fill_keys(keys: Array, columns: Array, points: Array, size: float, min_range: float, max_range: float) -> None:
+    """Copying the points into columns first lets the arithmetic vectorise, whatever their layout."""
     for i in range(len(points)):
-        point = (np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2]))
+        columns[0, i], columns[1, i], columns[2, i] = points[i, 0], points[i, 1], points[i, 2]
+    for i in range(len(points)):
+        point = column_at(columns, 0, i)
         within = (dot(point, point) >= min_range * min_range) & (dot(point, point) <= max_range * max_range)
-        keys[i] = key_of(0, cell_of(point, voxel_size)) if within else _NO_KEY
+        keys[i] = key_of(0, cell_of(point, size)) if within else _NO_KEY
 
 
 @kernel
-def _not_recent(keys: Array, length: int, recent: Array, places: Array) -> int:
-    """List the keys that a small cache has not just met. This turns most points away without a branch."""
-    count = 0
+def _run_starts(keys: Array, length: int, places: Array) -> int:
+    """List the keys that differ from the one before. Along a beam, that turns most points away."""
+    count, before = 0, _NO_KEY
     for i in range(length):
-        key = keys[i]
-        slot = np.uint64(slot_of(key, len(recent)))
         places[np.uint64(count)] = i
-        count += (recent[slot] != key) & (key != _NO_KEY)
-        recent[slot] = key
+        count, before = count + (keys[i] != before), keys[i]
     return count
 
 
 @kernel
-def _is_new(seen: Array, key: int) -> bool:
-    """Add a key to an open-addressed set."""
-    slot = slot_of(key, len(seen))
-    while seen[slot] != key:
-        if seen[slot] == _NO_KEY:
-            seen[slot] = key
-            return True
-        slot = (slot + 1031) & (len(seen) - 1)  # A long odd stride steps clear of the runs that walls make.
-    return False
+def _slot_for(bricks: Array, brick: int) -> np.uint64:
+    """The brick's row of an open-addressed table, or the empty one where it belongs."""
+    last = np.uint64(len(bricks) - 1)
+    slot = np.uint64((brick ^ brick >> 29) * HASH_FACTOR >> 36) & last
+    while (bricks[slot, 0] != brick) & (bricks[slot, 1] != 0):
+        slot = (slot + np.uint64(1)) & last
+    return slot
 
 
 @kernel
-def _enlarged(seen: Array) -> Array:
-    larger = np.full(4 * len(seen), _NO_KEY, np.int64)
-    for key in seen:
-        if key != _NO_KEY:
-            _is_new(larger, key)
+def _enlarged(bricks: Array) -> Array:
+    larger = np.zeros((4 * len(bricks), 2), np.int64)
+    for row in range(len(bricks)):
+        if bricks[row, 1] != 0:
+            slot = _slot_for(larger, bricks[row, 0])
+            larger[slot, 0], larger[slot, 1] = bricks[row, 0], bricks[row, 1]
     return larger
