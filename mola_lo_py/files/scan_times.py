@@ -18,6 +18,8 @@ def read_times(path: Path) -> Array:
     """Rising stamps in nanoseconds: a column of seconds, or lines such as `2011-09-26 13:08:24.957314930`."""
     lines = list(content_lines(path))
     table = _dates(path, lines) if lines and re.search(r"\d-\d\d[ T]\d\d?:\d", lines[-1][1]) else read_table(path)
+    if len(table.rows) == 1 and all("." in cell for cell in table.rows[0]):  # All on one line.
+        table = Table(path, [], [[cell] for cell in table.rows[0]], table.line_numbers * table.width)
     stamps_ns = table.stamps_ns(_time_column(table))
     later = np.diff(stamps_ns) > 0
     if not later.all():
@@ -36,7 +38,7 @@ def for_files(rows: Array, paths: list[Path], source: Path) -> Array:
 
 def at_rate(paths: list[Path], rate_hz: float) -> Array:
     """From zero. Files that count up by one, but for a few that are missing, keep their gaps."""
-    numbers = np.array([int(match[-1]) if (match := re.findall(r"[0-9]{1,9}", path.stem)) else 0 for path in paths])
+    numbers = np.array([int(re.findall("[0-9]+", "0_" + path.stem)[-1][-9:]) for path in paths])
     steps = np.diff(numbers)
     is_count = len(steps) and steps.min() > 0 and np.median(steps) == 1
     periods = numbers - numbers[0] if is_count else np.arange(len(paths))
@@ -61,7 +63,7 @@ def _seconds_and_fraction(names: list[str]) -> list[int]:
     """cloud_1583836591_182590976. The fraction is a count, which need not be padded."""
     pairs = [re.split("[_-]", text) for text in _last_of_each(r"(?<![0-9])[0-9]{10}[_-][0-9]{1,9}(?![0-9])", names)]
     digits = max((len(fraction) for _, fraction in pairs), default=0)
-    if digits not in (3, 6, 9) or (len(pairs) > 1 and {int(b[1]) - int(a[1]) for a, b in pairwise(pairs)} == {1}):
+    if digits not in (3, 6, 9) or any(int(b[1]) - int(a[1]) == 1 for a, b in pairwise(pairs)):
         return []  # The second part only numbers the files.
     return [int(seconds) * 10**9 + int(fraction) * 10 ** (9 - digits) for seconds, fraction in pairs]
 

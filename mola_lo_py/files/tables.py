@@ -14,6 +14,8 @@ from mola_lo_py.errors import InputError
 from mola_lo_py.geometry import Array
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_NAMES_TIME = re.compile(r"time|stamp|^t\b|seconds", re.IGNORECASE)
+_UNITS = {"ns|nanoseconds": 1, "us|µs|microseconds": 10**3, "ms|milliseconds": 10**6}
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|$")  # A spreadsheet's #N/A or #DIV/0! is a bad value, not a comment.
 
 
@@ -53,9 +55,10 @@ class Table:
 
     def stamps_ns(self, column: int) -> Array:
         """From seconds, or from nanoseconds if the column's name or its size says so."""
-        unit = re.search(r"[^a-z](ns|us|ms)\W*$", self.names[column].lower()) if self.names else None
+        name = self.names[column].lower() if self.names else ""
+        unit = next((ns for words, ns in _UNITS.items() if re.search(rf"(?<![a-z])({words})\W*$", name)), None)
         values = [Decimal(self._number(row, column)) for row in range(len(self.rows))]
-        scale = {"ns": 1, "us": 10**3, "ms": 10**6}[unit[1]] if unit else 1 if values[0] > 10**17 else 10**9
+        scale = unit or (1 if values[0] > 10**17 else 10**9)
         stamps_ns = [round(value * scale) for value in values]
         for row, stamp_ns in enumerate(stamps_ns):
             if abs(stamp_ns) >= 2**62:
@@ -88,6 +91,8 @@ def read_table(path: Path) -> Table:
             raise InputError(f"{path}, line {number}: {error}") from None
     if not rows:
         raise InputError(f"{path} holds no rows of numbers")
+    if len(rows[0]) == 1:  # The spaces in "time in ms" then separate nothing.
+        headings = [[" ".join(cells)] for cells in headings if len(cells) == 1 or _NAMES_TIME.search(" ".join(cells))]
     names = next((cells for cells in reversed(headings) if len(cells) == len(rows[0])), [])
     table = Table(path, names, rows, line_numbers)
     for row, cells in enumerate(rows):
@@ -102,7 +107,7 @@ def _cells(line: str) -> list[str]:
     if separator == ";" or (separator and "\t" not in line):
         cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
     else:
-        cells = [cell.strip('",') for cell in line.split()]
+        cells = [cell.strip('",') for cell in re.sub(r"(?<=[A-Za-z]) +(?=[\[(])", "", line).split()]  # "time [ms]"
     while cells and not cells[-1]:  # Spreadsheets pad rows to the widest.
         cells.pop()
     return cells
@@ -110,4 +115,5 @@ def _cells(line: str) -> list[str]:
 
 def _is_data(cells: list[str]) -> bool:
     # Lenient, so that a first row with a typing error is refused later and not taken for a heading.
-    return 2 * sum(bool(re.match(r"\W{0,2}\d|#", cell)) for cell in cells) > len(cells)
+    is_named = len(cells) == 2 and re.search(r"\.(pcd|ply|bin)$", cells[0])  # A scan's file, and its time.
+    return bool(is_named) or 2 * sum(bool(re.match(r"\W{0,2}\d|#", cell)) for cell in cells) > len(cells)
