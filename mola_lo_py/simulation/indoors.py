@@ -24,6 +24,7 @@ class Room(World):
     """A loop round the middle of a room, with furniture along the walls."""
 
     headroom_m = 2.1
+    largest_object_m = 3.0
 
     def __init__(self, scenario: Scenario, length: float, speed: float) -> None:
         rng = scenario.random("route")
@@ -52,7 +53,7 @@ class Room(World):
         if self._half_sides[1] > 2:
             for x, y in rng.uniform(-1, 1, (int(self._length / 2), 2)) * (np.array(self._half_sides) - 1.7):
                 placed.append(_stand(props.furniture(rng), x, y, rng.uniform(0, np.pi)))
-        return [moved(np.concatenate(placed), np.zeros(3), self._yaw)]
+        return [moved(each, np.zeros(3), self._yaw) for each in placed]
 
 
 class Warehouse(World):
@@ -86,7 +87,7 @@ class Warehouse(World):
                 crate = props.block(rng, 1.2, rng.uniform(0.8, 1.2), rng.uniform(0.3, 2.2))
                 drum = [shape(CYLINDER, (0, 0, 0.45), (0.6, 0.6, 0.9), 0.3)]
                 placed.append(_stand([crate, drum, []][rng.integers(3)], x, y, rng.uniform(0, np.pi)))
-        return [moved(np.concatenate(placed), np.zeros(3), self._yaw)]
+        return [moved(each, np.zeros(3), self._yaw) for each in placed]
 
 
 class Corridor(World):

@@ -35,9 +35,13 @@ class Progress:
         self.speed = smooth(np.interp(grid, times, speeds), grid[0], _STEP_S)
         self.acceleration = self.speed.derivative()
         self._travelled = self.speed.antiderivative()
+        self._start_m, self.sense = scenario.return_from_m or 0.0, 1 if scenario.return_from_m is None else -1
 
     def distance(self, time_s: Array | float) -> Array:
         return np.asarray(self._travelled(time_s) - self._travelled(0.0))
+
+    def place(self, time_s: Array | float) -> Array:
+        return np.asarray(self._start_m + self.sense * self.distance(time_s))
 
 
 def _plan(scenario: Scenario, cruise: float, variation: float, acceleration: float) -> tuple[list[float], list[float]]:
@@ -75,16 +79,16 @@ class Motion:
     def T_world_base(self, time_s: Array) -> Array:
         """(N, 4, 4) at (N,) times."""
         route, platform, progress = self._world.route, self._platform, self._progress
-        s, speed = progress.distance(time_s), progress.speed(time_s)
+        s, speed = progress.place(time_s), progress.speed(time_s)
         liveliness = np.tanh(2.5 * speed / (progress.cruise or progress.top_speed or 1.0)) ** 2
         ahead, aside, up, roll, pitch, yaw = (liveliness * waves(time_s) for waves in platform.sway)
 
         xy = route.position(s + ahead, platform.weave(s) + aside)
-        course = route.heading(s) + np.arctan(platform.weave.derivative()(s))
+        course = route.heading(s) + np.arctan(platform.weave.derivative()(s)) + np.pi * (progress.sense < 0)
         ground = self._world.hills(xy) if platform.flies else self._world.ground(xy)
         slope_ahead, slope_left = self._slope(xy, course), self._slope(xy, course + np.pi / 2)
         lean_ahead = np.arctan(platform.lean * progress.acceleration(time_s))
-        lean_left = np.arctan(platform.lean * speed**2 * route.curvature(s))
+        lean_left = np.arctan(platform.lean * speed**2 * route.curvature(s) * progress.sense)
 
         stance = np.column_stack([slope_left - lean_left, lean_ahead - slope_ahead, course])
         gesture = np.column_stack([roll, pitch, yaw + platform.crab])

@@ -60,6 +60,11 @@ class Scenario:
     traffic: float = _within(1.0, 0, 10, "Scales the number of moving vehicles and people.")
     room_size_m: float | None = _within(None, 4, 40, "The longer side of the room.")
     circle_radius_m: float | None = _within(None, 8, 1000, "Go round in a circle, and so never stop accelerating.")
+    visit: int = _within(0, 0, 2**32, "Another number: the same world with another line, pace, traffic and noise.")
+    return_from_m: float | None = _within(None, 0, 500, "Start this far along the route, and follow it backwards.")
+    moved_share: float = _within(
+        0.0, 0, 1, "The share of the objects that has been moved by up to a metre, and turned."
+    )
 
     speed: float | None = _within(None, 0, 50, "The cruising speed. 0 parks the platform.")
     start_speed: float | None = _within(None, 0, 50, "Start at this speed, and change to the cruising speed.")
@@ -124,7 +129,8 @@ class Scenario:
 
     def random(self, purpose: str, index: int = 0) -> np.random.Generator:
         """A stream of its own for each purpose, so that changing one choice leaves the others' draws alone."""
-        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode()), index % 2**32])
+        visit = [self.visit] if self.visit and purpose not in ("route", "ground", "stretch") else []
+        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode()), index % 2**32, *visit])
 
 
 def _check(name: str, value: Any, rules: Mapping[str, Any]) -> None:

@@ -72,7 +72,7 @@ class Simulation:
         path = T_world_lidar[:, :2, 3]
         x, y = map(grid_lines, path.min(axis=0) - lidar.max_range, path.max(axis=0) + lidar.max_range)
         ground = (x, y, self.world.ground_grid(x, y))
-        shapes = self.world.shapes_near(float(self._progress.distance(start_s)), lidar.max_range, start_s)
+        shapes = self.world.shapes_near(float(self._progress.place(start_s)), lidar.max_range, start_s)
 
         directions, believed = lidar.aim(index)
         luck = rng.random(directions.shape[:2])

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from mola_lo_py.geometry import Array
 from mola_lo_py.simulation.route import Route
 from mola_lo_py.simulation.scenario import Scenario
-from mola_lo_py.simulation.shapes import VX, VZ, Shape, bar, moved, table
+from mola_lo_py.simulation.shapes import HALF_X, HALF_Y, VX, VZ, Shape, X, Y, Z, bar, moved, table
 from mola_lo_py.simulation.waves import Relief, wobble
 
 STRETCH_M = 40.0
@@ -35,6 +35,8 @@ class World:
 
     headroom_m = 3.5
     """The height that is kept free above the route."""
+    largest_object_m = 28.0
+    """Anything wider is a wall, kerb or rail, which `moved_share` leaves alone."""
 
     def __init__(
         self, scenario: Scenario, route: Route, lanes: list[Lane], hills_m: float = 0.0, bumps_m: float = 0.0
@@ -86,7 +88,22 @@ class World:
 
     def _build_stretch(self, index: int) -> Array:
         rng = self._scenario.random("stretch", index)
-        return np.concatenate([table([]), *self.furnish(rng, float(self._starts[index]))])
+        objects, rng = self.furnish(rng, float(self._starts[index])), self._scenario.random("moved", index)
+        is_moved = rng.random(len(objects)) < self._scenario.moved_share
+        objects = [self._shoved(each, rng) if chosen else each for each, chosen in zip(objects, is_moved, strict=True)]
+        return np.concatenate([table([]), *objects])
+
+    def _shoved(self, shapes: Array, rng: Generator) -> Array:
+        if not len(shapes):
+            return shapes
+        if (
+            np.ptp(shapes[:, X : Y + 1], axis=0).max() + 2 * shapes[:, HALF_X : HALF_Y + 1].max()
+            > self.largest_object_m
+        ):
+            return shapes
+        centre, bearing = shapes[0, X : Z + 1], rng.uniform(-np.pi, np.pi)
+        shift = rng.uniform(0.5, 1) * np.array([np.cos(bearing), np.sin(bearing), 0])
+        return moved(moved(shapes, -centre, 0.0), centre + shift, rng.uniform(-0.3, 0.3))
 
     def _draw_traffic(self, lanes: list[Lane]) -> tuple[Array, Array]:
         """Every moving shape in its prop's own frame, and its (start, left, speed)."""
