@@ -51,9 +51,11 @@
     mapping:
       # Keep the whole map, to be saved in this PLY or PCD file. Empty: memory stays bounded.
       file: ""
+      # The saved map keeps one point per voxel of this size, in metres.
+      voxel_size: 0.1
 
     localization:
-      # The first pose in the map, as text: "X,Y,Z,YAW_DEG".
+      # The first pose in the map, as text: "X,Y,Z,YAW_DEG", or with ROLL,PITCH before YAW.
       initial_pose: ""
 
     registration:

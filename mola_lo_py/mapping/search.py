@@ -1,0 +1,134 @@
+"""Finding the pose of one scan from a rough belief, and making sure that no other pose explains it as well."""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mola_lo_py.geometry import Array, lie
+from mola_lo_py.mapping.audit import Auditor
+from mola_lo_py.mapping.belief import Belief
+from mola_lo_py.mapping.normals import balanced_rows, commonest_near, surface_normals
+from mola_lo_py.mapping.voting import Region, best_poses
+from mola_lo_py.registration.solver import Solution, Solver
+from mola_lo_py.registration.thinning import thin
+
+NO_MAP = "the map has nothing here"
+NO_FIT = "the scan does not fit the map near this pose"
+AMBIGUOUS = "the scene looks alike from several poses"
+
+_LEAST_SHARES = np.array((0.6, 0.6, 0.75))
+_LEAST_COVERAGE, _DOUBT = 0.25, 8
+_GATE_SIGMAS = 3.5
+_CLEAR_ODDS, _VETO_ODDS = 2.0, 1.3
+_CANDIDATES, _RIVALS = 4, 6
+_LIFT_M = 2.5
+_EVERYWHERE = Region(math.inf, 0.0, math.pi)
+_SURE_M = 1.0  # A belief this tight came from the map: its tilt is right, and far-off poses are no rivals.
+_SAME_M, _SAME_RAD = 0.3, math.radians(2.0)
+_POINTS_PER_KIND, _VOTERS = 150, 300
+_GROUND_RADIUS_M = 20.0
+_MOST_ITERATIONS = 15
+
+Steps = Generator[None, None, Solution | str]
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    solution: Solution
+    verdicts: Array
+
+
+class Search:
+    def __init__(self, auditor: Auditor, solver: Solver, belief: Belief) -> None:
+        self._auditor, self._map, self._up_base = auditor, auditor.prior_map, auditor.up_base
+        self._solver = replace(solver, max_iterations=_MOST_ITERATIONS, tolerance=0.02, keep_pairs_within=0.1)
+        self._belief = belief.widened(_SAME_M, _SAME_RAD)
+        self._source = auditor.cloud
+        self._candidates: list[_Candidate] = []
+
+    def steps(self) -> Steps:
+        """Yields after each few milliseconds of work. Returns the pose, or why there is none."""
+        belief, T_guess = self._belief, self._belief.T_map_base
+        surroundings = self._map.points_near(T_guess[:3, 3], _GROUND_RADIUS_M, 5000)
+        if len(surroundings) < 100:
+            return NO_MAP
+        self._map.approach(T_guess[:3, 3], all_at_once=True)
+        self._source = self._auditor.cloud.take(balanced_rows(self._auditor.normals, _POINTS_PER_KIND))
+        yield
+        is_rough = belief.sigma_m > _SURE_M
+        region = Region(
+            _GATE_SIGMAS * belief.sigma_m, min(_GATE_SIGMAS * belief.sigma_m, _LIFT_M), _GATE_SIGMAS * belief.sigma_rad
+        )
+        yield from self._try([T_guess])
+        for T_start in [T_guess, *(self._levelled(T_guess, surroundings) if is_rough else [])]:
+            yield from self._try(self._voted(T_start, region, _CANDIDATES if is_rough else 2))
+        if is_rough and (best := self._best()):
+            yield from self._try(self._lifted(best.solution.T), _SAME_M / 2)
+        if (best := self._best()) is None:
+            return NO_FIT
+        audit = self._auditor.audit(best.solution)
+        if (audit.shares(-_DOUBT) < _LEAST_SHARES).any() or audit.coverage < _LEAST_COVERAGE:
+            return NO_FIT
+        if (audit.shares(_DOUBT) < _LEAST_SHARES).any():
+            return AMBIGUOUS
+        if is_rough:
+            yield from self._try(self._voted(best.solution.T, _EVERYWHERE, _RIVALS))
+        return self._objection_to(best) or best.solution
+
+    def _best(self) -> _Candidate | None:
+        return max(filter(self._is_plausible, self._candidates), key=lambda each: each.verdicts.sum(), default=None)
+
+    def _objection_to(self, best: _Candidate) -> str | None:
+        for rival in self._candidates:
+            if not _are_same(rival.solution.T, best.solution.T):
+                wins, losses = (
+                    np.count_nonzero((a.verdicts > 0) & (b.verdicts < 0)) + _DOUBT
+                    for a, b in ((best, rival), (rival, best))
+                )
+                if losses > _VETO_ODDS * wins:
+                    x, y, z = rival.solution.T[:3, 3]
+                    return f"the scan fits the map better elsewhere, at x {x:.1f}, y {y:.1f}, z {z:.1f}"
+                # The belief decides between equals only if it rules one of them out.
+                if wins < _CLEAR_ODDS * losses and self._is_plausible(rival):
+                    return AMBIGUOUS
+        return None
+
+    def _is_plausible(self, candidate: _Candidate) -> bool:
+        return self._belief.sigmas_to(candidate.solution.T) < _GATE_SIGMAS
+
+    def _voted(self, T_map_base: Array, region: Region, count: int) -> list[Array]:
+        voters, up_map = self._source.at_most(_VOTERS).points, T_map_base[:3, :3] @ self._up_base
+        return best_poses(self._map, voters, T_map_base, up_map, region, count)
+
+    def _lifted(self, T_map_base: Array) -> list[Array]:
+        """The best other height. Walls fit at any, and votes favour lifting an unmapped floor onto something."""
+        few = replace(self._auditor, cloud=self._auditor.cloud.at_most(_VOTERS))
+        lifts = [lift for lift in np.arange(-_LIFT_M, _LIFT_M, _SAME_M / 2) if abs(lift) > _SAME_M]
+        poses = [T_map_base @ lie.exp(np.append(lift * self._up_base, np.zeros(3))) for lift in lifts]
+        return [max(poses, key=lambda T: few.verdicts(T).sum())]
+
+    def _try(self, starts: list[Array], slack_m: float = 0.5) -> Generator[None, None, None]:
+        for T_start in starts:
+            yield
+            loose = Belief(T_start, np.eye(4), np.zeros((6, 6))).widened(2.0, 0.3)
+            solution = self._solver.solve(self._map.matchers(), self._source, T_start, slack_m, [loose.prior()])
+            if solution.fit.is_usable and not any(
+                _are_same(solution.T, each.solution.T, 0.1) for each in self._candidates
+            ):
+                self._candidates.append(_Candidate(solution, self._auditor.verdicts(solution.T)))
+
+    def _levelled(self, T_map_base: Array, surroundings: Array) -> list[Array]:
+        """The pose, turned so that the scan's floor is parallel to the map's, if it was not."""
+        up_map, rotation = T_map_base[:3, :3] @ self._up_base, T_map_base[:3, :3]
+        floor_map = commonest_near(up_map, surface_normals(surroundings[thin(surroundings, 0.3, 0.0, math.inf)]))
+        turn = lie.turn_between(commonest_near(up_map, self._auditor.normals @ rotation.T), floor_map)
+        T_levelled = T_map_base.copy()
+        T_levelled[:3, :3] = lie.exp_rotation(turn) @ rotation
+        return [T_levelled] if math.hypot(*turn) > _SAME_RAD else []
+
+
+def _are_same(T_a: Array, T_b: Array, share: float = 1.0) -> bool:
+    error = lie.log(lie.inverse(T_a) @ T_b)
+    return math.hypot(*error[:3]) < share * _SAME_M and math.hypot(*error[3:]) < share * _SAME_RAD
