@@ -16,7 +16,6 @@ from simulated_messages import Played, entries
 from mola_lo_py import Config
 from mola_lo_py.cli.run import run
 from mola_lo_py.files.trajectories import read_tum
-from mola_lo_py.sensors.timing import header_stamp_ns
 from mola_lo_py.simulation.simulation import START_NS
 
 SECOND = 10**9
@@ -69,9 +68,8 @@ def test_a_pose_is_stamped_at_its_instant_despite_a_recording_delay_and_a_partia
     def first_two_thirds(scan):
         return drivers.nebula(drivers.rows_of(scan, scan.time_offsets <= 0.0625))
 
-    listed = [
-        (topic, at + 5 * SECOND + 2 * 10**8 * (topic == "/points"), m) for topic, at, m in entries(first_two_thirds, 1)
-    ]
+    delays_ns = {"/tf_static": 0, "/imu": 5 * SECOND, "/points": 5_200_000_000}
+    listed = [(topic, at_ns + delays_ns[topic], message) for topic, at_ns, message in entries(first_two_thirds, 1)]
     found = trajectory_of(write_bag(tmp_path / "bag", "mcap", sorted(listed, key=lambda entry: entry[1])), tmp_path)
     assert found.stamps_ns.tolist() == [START_NS + 62_500_000 + index * 10**8 for index in range(10)]
     played = Played(listed)
@@ -175,5 +173,5 @@ def test_livox_bags_are_read_under_every_package_name_without_the_package(tmp_pa
     store = ROS1 if kind == "bag" else ROS2
     listed = entries(functools.partial(drivers.livox_custom, store=store, package=package), 0.3, store=store)
     found = trajectory_of(write_bag(tmp_path / "bag", kind, listed), tmp_path)
-    assert header_stamp_ns(listed[-1][2]) == START_NS + 2 * 10**8
+    assert found.stamps_ns.tolist() == clean(0.3).stamps_ns.tolist()
     np.testing.assert_allclose(found.poses[:, :3, 3], clean(0.3).positions, atol=0.005)

@@ -70,6 +70,8 @@ def test_numbered_files_come_at_the_stated_rate_or_with_a_warning_at_10_hz(tmp_p
         ",0\n0,0.5\n1,0.75\n",
         "file,timestamp\nscan_9.pcd,0.5\nscan_10.pcd,0.75\n",
         "0.5, 0.75\n",
+        "# Times in microseconds\n500000\n750000\n",
+        "scan time (ms)\n9 500\n10 750\n",
         "1970-01-01 00:00:00.5\n1970-01-01 00:00:00.75\n",
     ],
 )
@@ -85,6 +87,8 @@ def test_a_times_file_in_or_beside_the_folder(tmp_path, text, place):
     [
         ("1\n2\n3\n", "3 rows for 2 files"),
         ("0,5\n1,5\n", "decimal point"),
+        ("frame,time\n0,n/a\n1,0.1\n2,0.2\n", "line 2: 'n/a' is not a number"),
+        ("frame,time\n0,\n1,\n", "their times are missing"),
         ("2\n1\n", "line 2: this time is not later"),
     ],
 )

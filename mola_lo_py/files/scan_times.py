@@ -82,13 +82,17 @@ def _last_of_each(pattern: str, names: list[str]) -> list[str]:
 
 
 def _time_column(table: Table) -> int:
+    firsts = [row[0] for row in table.rows]
+    is_count = all(re.fullmatch("[0-9]{1,9}", cell) for cell in firsts) and set(np.diff(list(map(int, firsts)))) == {1}
+    if table.width == 1:
+        if is_count and table.names and re.search("frame|index|seq|number", table.names[0].lower()):
+            raise table.error(0, "these are the scans' numbers, and their times are missing")
+        return 0
     named = [column for column, name in enumerate(table.names) if re.search(r"time|stamp|^t$", name.lower())]
-    if table.width == 1 or len(named) == 1:
-        return named[0] if named else 0
-    # Decimal commas give two columns too, so a first one is believed only if it counts the rows.
-    numbers = [row[0] for row in table.rows]
-    counts = all(map(str.isdecimal, numbers)) and set(np.diff(list(map(int, numbers)))) == {1}
-    if table.width == 2 and counts and any("." in row[1] or len(row[1]) > 9 for row in table.rows):
+    if len(named) == 1:
+        return named[0]
+    # A decimal comma gives two columns too, so the second must look like a time by itself.
+    if table.width == 2 and is_count and any("." in row[1] or len(row[1]) > 9 for row in table.rows):
         return 1
     raise table.error(0, f"{table.width} values; expected one time in seconds, with a decimal point")
 

@@ -116,4 +116,6 @@ def _cells(line: str) -> list[str]:
 def _is_data(cells: list[str]) -> bool:
     # Lenient, so that a first row with a typing error is refused later and not taken for a heading.
     is_named = len(cells) == 2 and re.search(r"\.(pcd|ply|bin)$", cells[0])  # A scan's file, and its time.
-    return bool(is_named) or 2 * sum(bool(re.match(r"\W{0,2}\d|#", cell)) for cell in cells) > len(cells)
+    is_numbered = len(cells) == 2 and _NUMBER.fullmatch(cells[0])
+    numeric = sum(bool(re.match(r"(?i)\W{0,2}\d|#|(nan|inf|n/a)$", cell)) for cell in cells)
+    return bool(is_named or is_numbered) or 2 * numeric > len(cells)
