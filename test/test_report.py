@@ -73,7 +73,8 @@ def tilted_room(tmp_path_factory):
     simulation = Simulation(Scenario("room", "handheld", "spin16", duration_s=2.5, rig_rpy_deg=(25, 0, 0)))
     odometry = LidarOdometry(T_base_lidar=simulation.T_base_lidar, T_base_imu=simulation.T_base_imu)
     estimates = []
-    with Report(tmp_path_factory.mktemp("room")) as report:
+    with Report(tmp_path_factory.mktemp("room")) as report, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mola_lo_py.report.map_charts._MOST_POINTS", 2000)  # A browser with no GPU draws them slowly.
         for item in simulation.measurements():
             if hasattr(item, "points"):
                 estimates.append(odometry.add_scan(item.stamp_ns, item.points, item.time_offsets))
@@ -97,7 +98,7 @@ def test_the_map_is_in_the_frame_of_the_poses_written(tilted_room):
     traces = [trace for trace in figure(path, "Map and trajectory")["data"] if trace["name"].startswith("map")]
     points = np.hstack([[trace[axis] for axis in "xyz"] for trace in traces]).T
     distances, _ = cKDTree(odometry.local_map()).query(points)
-    assert len(points) > 5000
+    assert len(points) > 1500
     assert np.percentile(distances, 95) < odometry.diagnostics()["cell_size_m"]
     assert "count from 412300, 5654300, 200." in body(path)
     track = figure(path, "From above")["data"][1]
@@ -110,7 +111,7 @@ def test_a_browser_draws_every_figure_and_shows_markup_as_text(tilted_room, tmp_
     if not browser:
         pytest.skip("needs Chromium on PATH")
     flags = "headless no-first-run disable-quic disable-background-networking disable-component-update disable-sync"
-    flags += " use-angle=swiftshader enable-unsafe-swiftshader enable-logging=stderr virtual-time-budget=3000 dump-dom"
+    flags += " use-angle=swiftshader enable-unsafe-swiftshader enable-logging=stderr dump-dom"
     flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [
         browser,
