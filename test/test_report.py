@@ -95,7 +95,7 @@ def test_the_map_is_in_the_frame_of_the_poses_written(tilted_room):
     from scipy.spatial import cKDTree
 
     path, odometry = tilted_room
-    traces = [trace for trace in figure(path, "Map and trajectory")["data"] if trace["name"].startswith("map")]
+    traces = [trace for trace in figure(path, "Map and trajectory")["data"] if trace["name"] in ("map", "roof")]
     points = np.hstack([[trace[axis] for axis in "xyz"] for trace in traces]).T
     distances, _ = cKDTree(odometry.local_map()).query(points)
     assert len(points) > 1500
@@ -142,11 +142,11 @@ def test_it_says_what_went_wrong_and_when(tmp_path):
     report.write({**SUMMARY, "outcome": "interrupted"})
     assert [(when, text.split(":")[0], stamp) for when, text, stamp in troubles(report.path)] == [
         ("0.0 s", "Before the start.", "1700000000.00"),
-        ("2.0 s to 3.5 s", "Degenerate", "1700000002.00"),
+        ("2.0 to 3.5 s", "Degenerate", "1700000002.00"),
         ("5.0 s", "The IMU has a gap.", "1700000005.00"),
         ("6.0 s", "Lost", "1700000006.00"),
-        ("6.9 s", "No scan came for 1 min 3.1 s.", ""),
-        ("1 min 10.4 s", "The run was interrupted; the poses end here.", ""),
+        ("6.9 s", "No scan came for 63.1 s.", ""),
+        ("70.4 s", "The run was interrupted; the poses end here.", ""),
     ]
     assert "(11 scans)" in body(report.path)
 
@@ -163,12 +163,13 @@ def test_the_shortest_runs_have_a_page(tmp_path, scans, points):
 
 def test_an_hour_is_small_and_keeps_its_spikes(tmp_path):
     report, circuit = Report(tmp_path), Circuit(3000)
-    flicker = {index: {"status": "degenerate"} for index in range(0, 36_000, 37)}
-    spike = {"covariance": 0.25 * np.eye(6), "failure_probability": 0.75, "status": "coasting"}
+    flicker = {index: {"status": "degenerate"} for index in range(0, 36_000, 137)}
+    spike = {"covariance": 0.25 * np.eye(6), "failure_probability": 0.75, "status": "lost"}
     circuit.drive(report, range(36_000), flicker | {20_003: spike})
     report.write(SUMMARY)
     assert report.path.stat().st_size < 12e6
     assert "36.00 km" in body(report.path) and "<b>36,000</b>" in body(report.path)
+    assert ["2000.0 to 2000.7 s", "Lost"] in [[when, text[:4]] for when, text, _ in troubles(report.path)[:6]]
     (line,) = figure(report.path, "Failure probability")["data"]
     assert (line["y"].max(), line["x"][line["y"].argmax()]) == (0.75, 2000)
     assert figure(report.path, "Position sigma, mm")["data"][0]["y"].max() == 500

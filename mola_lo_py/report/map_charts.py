@@ -8,7 +8,6 @@ from mola_lo_py.report.charts import Figure
 
 _MOST_POINTS = 220_000
 _MOST_PIXELS = 700
-_OVERHEAD_M = 2.0
 _LARGE_M = 10_000
 _SHADES = 16
 _HEIGHT_COLOURS = np.array(
@@ -29,11 +28,11 @@ def in_3d(points: Array, heights: Array, track: Array) -> Figure:
     rows = rows[np.random.default_rng(0).random(len(rows)) * len(rows) < _MOST_POINTS]
     points, heights, track = points[rows] - origin, heights[rows], track - origin
 
-    bottom, top = np.percentile(heights, [2, 99]) if len(heights) else (0, 1)
+    roof = heights > _roof_height(points, heights, track)
+    bottom, top = np.percentile(heights[~roof], [2, 99]) if len(heights) else (0, 1)
     shades = np.sqrt(np.clip((heights - bottom) / max(top - bottom, 0.1), 0, 1))
-    overhead = heights >= _OVERHEAD_M
-    traces = _cloud("map", points[~overhead], shades[~overhead])
-    traces += _cloud(f"map above {_OVERHEAD_M:g} m", points[overhead], shades[overhead])
+    traces = _cloud("map", points[~roof], shades[~roof])
+    traces += [{**trace, "visible": "legendonly"} for trace in _cloud("roof", points[roof], shades[roof])]
     traces.append(_trace_3d("trajectory", track, mode="lines", line={"color": charts.ORANGE, "width": 6}))
     traces.append(_trace_3d("start", track[:1], mode="markers", marker={"color": charts.INK, "size": 4}))
 
@@ -41,7 +40,7 @@ def in_3d(points: Array, heights: Array, track: Array) -> Figure:
     scene: Figure = {
         "aspectmode": "manual",
         "aspectratio": dict(zip("xyz", (2.6 * size / size.max()).tolist(), strict=True)),
-        "camera": _camera(track, (low + high) / 2 - origin, size.max() / 2.6),
+        "camera": _camera(points, track, (low + high) / 2 - origin, size.max() / 2.6),
     }
     for name, start, end in zip("xyz", low - origin, high - origin, strict=True):
         scene[f"{name}axis"] = {"visible": False, "showspikes": False, "range": [start, end]}
@@ -58,7 +57,7 @@ def from_above(points: Array, track: Array, sigmas_m: Array, seconds: Array) -> 
     bar = {
         "tickvals": np.log10(ticks),
         "ticktext": [f"{tick:g} mm" for tick in ticks],
-        **{"orientation": "h", "y": 1, "yanchor": "bottom", "thickness": 8, "outlinewidth": 0, "ypad": 0},
+        **{"orientation": "h", "y": 1.05, "yanchor": "bottom", "thickness": 8, "outlinewidth": 0, "ypad": 0},
     }
     order = np.argsort(sigmas_mm)  # The worst on top.
     shades = {"color": np.log10(sigmas_mm[order]), "colorscale": _SIGMA_COLOURS, "cmin": low, "cmax": high}
@@ -100,13 +99,22 @@ def _surroundings(points: Array, track: Array) -> tuple[Array, Array]:
     return low - margin, high + margin
 
 
+def _roof_height(points: Array, heights: Array, track: Array) -> float:
+    """Where to cut so as to see inside. Infinite unless the map's highest points cover much of the track."""
+    point_cells, track_cells = (np.floor(each[:, :2]) @ (1, 2**24) for each in (points, track))
+    track_cells, top = np.unique(track_cells), np.percentile(heights, 99) if len(heights) else 0
+    high = heights > 0.75 * top
+    covered = np.isin(track_cells, point_cells[high]).mean()
+    return float(0.7 * top) if covered > 0.5 and top > 0.5 and not (heights > 0.7 * top).all() else np.inf
+
+
 def _cloud(name: str, points: Array, shades: Array) -> list[Figure]:
     """A trace of squares for each colour. Plotly takes many times as long over circles, or a colour for each point."""
     traces: list[Figure] = []
     steps = np.rint(shades * _SHADES)
     for step in np.unique(steps):
         rgb = (np.interp(step / _SHADES, _HEIGHT_COLOURS[:, 0], channel) for channel in _HEIGHT_COLOURS.T[1:])
-        marker = {"size": 1, "symbol": "square", "color": "rgb({:.0f},{:.0f},{:.0f})".format(*rgb)}
+        marker = {"size": 0.8, "symbol": "square", "color": "rgb({:.0f},{:.0f},{:.0f})".format(*rgb)}
         look = {"mode": "markers", "marker": marker, "hoverinfo": "skip", "legendgroup": name, "showlegend": not traces}
         traces.append(_trace_3d(name, points[steps == step], **look))
     return traces
@@ -117,12 +125,15 @@ def _trace_3d(name: str, points: Array, **look: object) -> Figure:
     return {"type": "scatter3d", "name": name, "x": x, "y": y, "z": z, **look}
 
 
-def _camera(track: Array, middle: Array, metres_per_unit: float) -> Figure:
-    """From above and to the side, so that the route runs from left to right."""
-    along = track[np.linalg.norm(track - track[0], axis=1).argmax()] - track[0]
-    azimuth = np.arctan2(along[1], along[0]) - np.radians(110)
+def _camera(points: Array, track: Array, middle: Array, metres_per_unit: float) -> Figure:
+    """From above and to the side, so that the map lies across the picture and the route runs from left to right."""
+    spread = np.vstack([points[::50], track])[:, :2]
+    along = np.linalg.svd(spread - spread.mean(axis=0), full_matrices=False)[2][0]
+    along *= 1 if along @ (track[-1] - track[0])[:2] >= 0 else -1
+    azimuth = np.arctan2(along[1], along[0]) - np.radians(105)
     centre = ((track.min(axis=0) + track.max(axis=0)) / 2 - middle) / metres_per_unit / 2
     outwards = np.array([np.cos(azimuth), np.sin(azimuth), 0])
-    centre += 0.15 * outwards  # What is near looks larger, and needs more of the picture.
-    eye = centre + 1.35 * outwards + (0, 0, 1.15)
+    depth = np.ptp(spread @ outwards[:2]) / metres_per_unit
+    centre += 0.1 * depth * outwards  # What is near looks larger, and needs more of the picture.
+    eye = centre + np.append(outwards[:2], 1) * max(1.2, 0.68 * depth)
     return {name: dict(zip("xyz", at.tolist(), strict=True)) for name, at in (("eye", eye), ("center", centre))}

@@ -5,7 +5,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from mola_lo_py.estimate import Estimate
 from mola_lo_py.geometry import Array
@@ -20,15 +20,13 @@ from mola_lo_py.report.words import Remark
 _MOST_WARNINGS = 200
 _MOST_WAITING = 300
 """Scans that keep their points while their pose is held back."""
+_BATCH = 32
+"""Straight after a scan the CPU's caches are cold, so that little work costs nearly as much as a batch."""
+_GRAVITY_READINGS = 1000
+"""It is read at every scan at first, and ever less often after this many, as the plot gets coarser."""
 
-
-class _Scan(NamedTuple):
-    stamp_ns: int
-    elapsed_s: float
-    seconds: float
-    gravity_sigma_deg: float
-    points_base: Array | None
-    is_scenery: bool
+_Scan = tuple[int, tuple[float, float, float], Array | None, bool]
+"""The stamp, the readings for `Series.add`, the points in the base's frame, and whether they are for the scenery."""
 
 
 class Report(logging.Handler):
@@ -49,10 +47,11 @@ class Report(logging.Handler):
         self._live = live
         self._series, self._scenery = Series(), Scenery()
         self._waiting: deque[_Scan] = deque()
+        self._written: list[Estimate] = []
         self._remarks: list[Remark] = []
         self._undated: list[str] = []
-        self._last_ns: int | None = None
-        self._elapsed_s = 0.0
+        self._scans = self._last_ns = 0
+        self._elapsed_s, self._gravity_sigma_deg = 0.0, math.nan
 
     def __enter__(self) -> "Report":
         logging.getLogger("mola_lo_py").addHandler(self)
@@ -68,43 +67,46 @@ class Report(logging.Handler):
 
     def add_scan(self, odometry: LidarOdometry, estimate: Estimate, seconds: float) -> None:
         """`estimate` is what `odometry` has just returned, in whatever frame, and `seconds` how long that took."""
-        if self._last_ns is None:
+        stamp_ns = estimate.stamp_ns
+        if not self._scans:
             self.path.unlink(missing_ok=True)  # An earlier run's page must not outlive its poses.
-        else:
-            self._elapsed_s += max(estimate.stamp_ns - self._last_ns, 0) * 1e-9
-        self._last_ns = estimate.stamp_ns
+        elif stamp_ns > self._last_ns:
+            self._elapsed_s += (stamp_ns - self._last_ns) * 1e-9
         if self._undated:
-            self._date_warnings(estimate.stamp_ns)
-        wanted = self._scenery.wants(estimate.pose)
-        registered = (
-            odometry.registered_scan() if (wanted or self._live) and len(self._waiting) < _MOST_WAITING else None
-        )
-        sigma_deg = odometry.diagnostics()["gravity"]["sigma_deg"] or math.nan
-        points = registered[0] if registered else None
-        self._waiting.append(_Scan(estimate.stamp_ns, self._elapsed_s, seconds, sigma_deg, points, wanted))
+            self._date_warnings(stamp_ns)
+        if self._scans % (1 + self._scans // _GRAVITY_READINGS) == 0:
+            self._gravity_sigma_deg = odometry.diagnostics()["gravity"]["sigma_deg"] or math.nan
+        self._scans, self._last_ns = self._scans + 1, stamp_ns
+        is_scenery, points = self._scenery.wants(estimate.pose), None
+        if (is_scenery or self._live) and len(self._waiting) < _MOST_WAITING:
+            points, _ = odometry.registered_scan() or (None, None)
+        self._waiting.append((stamp_ns, (self._elapsed_s, seconds, self._gravity_sigma_deg), points, is_scenery))
 
     def add_written(self, estimates: Iterable[Estimate]) -> None:
         """In order. The scans are placed by these poses, so the pictures are in the frame of the files."""
-        for estimate in estimates:
-            scan = self._scan_at(estimate.stamp_ns)
-            self._series.add(estimate, scan.elapsed_s, scan.seconds, scan.gravity_sigma_deg)
-            if scan.is_scenery and scan.points_base is not None:
-                self._scenery.add(estimate.pose, scan.points_base)
-            if self._live:
-                self._live.show(estimate, scan.elapsed_s, scan.points_base)
+        self._written += estimates
+        if self._live or len(self._written) >= _BATCH:
+            self._place()
 
     def write(self, summary: Mapping[str, Any]) -> None:
         """However the run ended."""
+        self._place()
         self._date_warnings(None)
         page.write(self.path, run_sections(summary, self._series.bins(), self._scenery, self._remarks))
+
+    def _place(self) -> None:
+        written, self._written = self._written, []
+        for estimate in written:
+            while self._waiting[0][0] != estimate.stamp_ns:  # A scan whose pose was never written.
+                self._waiting.popleft()
+            _, readings, points, is_scenery = self._waiting.popleft()
+            self._series.add(estimate, *readings)
+            if is_scenery and points is not None:
+                self._scenery.add(estimate.pose, points)
+            if self._live:
+                self._live.show(estimate, readings[0], points)
 
     def _date_warnings(self, stamp_ns: int | None) -> None:
         """A warning belongs to the scan that follows it, or during which it came."""
         self._remarks += [Remark(self._elapsed_s, text, stamp_ns) for text in self._undated]
         self._undated.clear()
-
-    def _scan_at(self, stamp_ns: int) -> _Scan:
-        """Earlier scans, whose poses were never written, are dropped."""
-        while (scan := self._waiting.popleft()).stamp_ns != stamp_ns:
-            pass
-        return scan

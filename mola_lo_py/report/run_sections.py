@@ -37,29 +37,30 @@ def run_sections(summary: Mapping[str, Any], bins: Bins, scenery: Scenery, warni
 
 
 def _troubles(remarks: list[Remark]) -> str:
-    def cells(remark: Remark) -> list[str]:
-        when = words.clock(remark.elapsed_s)
-        if remark.until_s is not None and remark.until_s > remark.elapsed_s:
-            when += f" to {words.clock(remark.until_s)}"
-        return [when, remark.text, "" if remark.stamp_ns is None else f"{remark.stamp_ns * 1e-9:.2f}"]
-
+    """The gravest are in view, and the rest folded away."""
     if not remarks:
         fine = "Nothing. Every scan was registered, with no gap and no warning."
         return page.card("What went wrong", page.paragraph(fine, "fine"))
-    rows = [cells(remark) for remark in remarks[:_MOST_REMARKS]]
-    markup = page.table(rows[:_REMARKS_SHOWN], "troubles")
-    if len(rows) > _REMARKS_SHOWN:
-        more = f"{len(remarks) - _REMARKS_SHOWN:,} more"
-        more += f", listed up to {rows[-1][0]}" if len(remarks) > len(rows) else ""
-        markup += page.folded(more, page.table(rows[_REMARKS_SHOWN:], "troubles"))
-    return page.card(
-        "What went wrong", markup, page.paragraph("Times count from the first scan; stamps are at the right.")
-    )
+    markup = _timeline(remarks[:_REMARKS_SHOWN])
+    if others := remarks[_REMARKS_SHOWN:]:
+        title = f"{len(others):,} more" + f", of which {_MOST_REMARKS:,} are listed" * (len(others) > _MOST_REMARKS)
+        markup += page.folded(title, _timeline(others[:_MOST_REMARKS]))
+    hint = "Times count from the first scan. Message stamps are at the right."
+    return page.card("What went wrong", markup, page.paragraph(hint))
+
+
+def _timeline(remarks: list[Remark]) -> str:
+    rows = []
+    for remark in sorted(remarks, key=lambda remark: remark.elapsed_s):
+        until = f" to {remark.until_s:.1f}" if (remark.until_s or 0) > remark.elapsed_s else ""
+        stamp = "" if remark.stamp_ns is None else f"{remark.stamp_ns * 1e-9:.2f}"
+        rows.append((f"{remark.elapsed_s:.1f}{until} s", remark.text, stamp))
+    return page.table(rows, "troubles")
 
 
 def _maps(bins: Bins, scenery: Scenery) -> str:
     (points, heights), track = scenery.points(), bins["position"]
-    hint = "Drag to turn, scroll to zoom, and click the legend to lift the roof off."
+    hint = "Drag to turn, scroll to zoom, and click the legend to show or hide a part."
     if (origin := map_charts.view_origin(track)).any():
         hint += " Coordinates here count from {:.0f}, {:.0f}, {:.0f}.".format(*origin)
     view = page.plot(map_charts.in_3d(points, heights, track), "tall")

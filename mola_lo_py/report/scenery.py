@@ -24,7 +24,7 @@ class Scenery:
         if self._countdown > 0:
             return False
         self._countdown = self._stride
-        # The very first scans may have no registered points to give.
+        # Until there is something to draw, even a standing robot's scans are wanted.
         if self._scans and abs(pose - self._last_pose).max() < _STILL:
             return False
         self._last_pose = pose

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mola_lo_py.geometry import Array
 from mola_lo_py.report.series import Bins
 
 TROUBLES = {
@@ -19,7 +18,7 @@ _OUTCOMES = {
     "failed": "The run failed.",
 }
 _GRAVITY_SOURCES = {"map_gravity": "the IMU and the motion", "accelerometer": "the accelerometer"}
-_JOINED_S = 1.0
+_JOINED_S, _JOINED_SHARE = 1.0, 0.003  # Stretches this close, in seconds or as a share of the run, are one.
 _GAP_PERIODS = 2.5
 
 
@@ -29,11 +28,12 @@ class Remark(NamedTuple):
     text: str
     stamp_ns: int | None = None
     until_s: float | None = None
+    status: str = ""
+    scans: int = 0
 
 
-def clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    return f"{minutes} min {tenths / 10:.1f} s" if minutes else f"{tenths / 10:.1f} s"
+def duration(seconds: float) -> str:
+    return f"{seconds / 60:.1f} min" if seconds >= 120 else f"{seconds:.1f} s"
 
 
 def length(metres: float) -> str:
@@ -45,7 +45,7 @@ def headline(bins: Bins) -> list[tuple[str, str]]:
     scans = bins["scans"].sum()
     return [
         (length(bins["route_m"][-1]), "travelled"),
-        (clock(bins["end_s"][-1]), "recorded"),
+        (duration(bins["end_s"][-1]), "recorded"),
         (f"{scans:,}", "scans"),
         (f"{bins['total_ms'].sum() / scans:.1f} ms", "a scan"),
     ]
@@ -59,7 +59,7 @@ def detected(summary: Mapping[str, Any], bins: Bins) -> list[tuple[str, str]]:
     method = summary.get("config", {}).get("registration", {}).get("method")
     poses = f"Those of {found.get('pose_frame') or 'the lidar'}" + (f", registered by {method}." if method else ".")
     facts = [
-        ("Input", f"{found.get('format', 'Recording')}, at {summary['input']}"),
+        ("Input", f"{found.get('format', 'A recording')}."),
         ("Lidar", f"{lidar}{rate}".rstrip(",") + "."),
         ("IMU", _imu(summary)),
         ("Vertical", _vertical(diagnostics.get("gravity", {}).get("capture"))),
@@ -81,19 +81,20 @@ def _vertical(capture: Mapping[str, Any] | None) -> str:
         return "Not measured, so z is up only if the start was level."
     source = _GRAVITY_SOURCES.get(capture["source"], "the external attitude")
     timed_out = " No quiet moment came in time, so it may be tilted." if capture["timed_out"] else ""
-    return f"Taken from {source} after {clock(capture['waited_s'])}.{timed_out}"
+    return f"Taken from {source} after {duration(capture['waited_s'])}.{timed_out}"
 
 
 def troubles(summary: Mapping[str, Any], bins: Bins, warnings: list[Remark]) -> list[Remark]:
-    """In order of time."""
+    """The gravest first: a bad end, being lost, warnings and gaps, then the longest of the other stretches."""
     remarks = list(warnings)
     if bins:
         remarks += _gaps(bins)
-        for status, text in TROUBLES.items():
-            remarks += _episodes(bins, bins[status], text)
-    if text := _OUTCOMES.get(summary.get("outcome", ""), ""):
-        remarks.append(Remark(bins["end_s"][-1] if bins else 0.0, text))
-    return sorted(remarks, key=lambda remark: remark.elapsed_s)
+        for status in TROUBLES:
+            remarks += _episodes(bins, status)
+    remarks.sort(key=lambda remark: (remark.status != "lost", bool(remark.status), -remark.scans))
+    if text := _OUTCOMES.get(summary.get("outcome", "")):
+        remarks.insert(0, Remark(bins["end_s"][-1] if bins else 0.0, text))
+    return remarks
 
 
 def _period_s(bins: Bins) -> float:
@@ -104,17 +105,19 @@ def _gaps(bins: Bins) -> list[Remark]:
     period_s = _period_s(bins)
     rows = np.flatnonzero(bins["gap_s"] > _GAP_PERIODS * period_s) if period_s else ()
     return [
-        Remark(bins["end_s"][row] - bins["gap_s"][row], f"No scan came for {clock(bins['gap_s'][row])}.")
+        Remark(bins["end_s"][row] - bins["gap_s"][row], f"No scan came for {duration(bins['gap_s'][row])}.")
         for row in rows
     ]
 
 
-def _episodes(bins: Bins, counts: Array, text: str) -> list[Remark]:
+def _episodes(bins: Bins, status: str) -> list[Remark]:
+    counts, joined_s = bins[status], max(_JOINED_S, _JOINED_SHARE * bins["end_s"][-1])
     rows = np.flatnonzero(counts)
-    breaks = np.flatnonzero(bins["start_s"][rows[1:]] - bins["end_s"][rows[:-1]] > _JOINED_S) + 1
+    breaks = np.flatnonzero(bins["start_s"][rows[1:]] - bins["end_s"][rows[:-1]] > joined_s) + 1
     remarks = []
     for episode in np.split(rows, breaks) if len(rows) else ():
-        first, last, scans = episode[0], episode[-1], counts[episode].sum()
-        sentence = f"{text} ({scans:,} scan{'s' * bool(scans > 1)})."
-        remarks.append(Remark(bins["start_s"][first], sentence, int(bins["stamp_ns"][first]), bins["end_s"][last]))
+        first, last, scans = episode[0], episode[-1], int(counts[episode].sum())
+        sentence = f"{TROUBLES[status]} ({scans:,} scan{'s' * (scans > 1)})."
+        start_s, stamp_ns = bins["start_s"][first], int(bins["stamp_ns"][first])
+        remarks.append(Remark(start_s, sentence, stamp_ns, bins["end_s"][last], status, scans))
     return remarks
