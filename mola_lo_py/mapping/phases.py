@@ -19,7 +19,8 @@ from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.fit import LEAST_PAIRS
 from mola_lo_py.registration.solver import Solver
 
-_SOURCE_POINTS, _AUDITED_POINTS = 1000, 1200
+_FEWEST_POINTS, _MOST_POINTS, _ENOUGH_WITNESSES = 800, 2400, 30.0
+_AUDITED_POINTS = 1200
 _CORRECT_EVERY_NS, _AUDIT_EVERY_NS = 150_000_000, 500_000_000
 _AGREEMENT_TO_HOLD, _COVERAGE_TO_HOLD, _BENEFIT_OF_DOUBT = 0.3, 0.15, 15
 _SIGMA_TO_HOLD_M = 0.3
@@ -83,7 +84,7 @@ class Searching:
             self._pause_ns = min(2 * self._pause_ns, self._steps_taken * _LONGEST_PAUSE_NS_A_STEP)
             return self
         found = self._belief_then.corrected(outcome).moved(placement.T_local_base, np.zeros((6, 6)))
-        phase = Holding(self._tools, found.widened(0.05, 0.002)).see(odometry, placement, stamp_ns)
+        phase = Holding(self._tools, found.widened(0.2, 0.005)).see(odometry, placement, stamp_ns)
         return phase if isinstance(phase, Holding) else self
 
 
@@ -97,6 +98,7 @@ class Holding:
         self._audited = belief
         """The last belief that passed an audit, moved on by odometry alone."""
         self._corrected_ns = self._audited_ns = -math.inf
+        self._source_points = _MOST_POINTS
 
     def move(self, T_local_base: Array, step_covariance: Array) -> None:
         self.belief, self._audited = (
@@ -115,13 +117,15 @@ class Holding:
 
     def _correct(self, cloud: Cloud, placement: Placement, stamp_ns: int) -> str | None:
         """Returns the reason to let go, if there is one."""
-        belief, source = self.belief, cloud.at_most(_SOURCE_POINTS)
+        belief, source = self.belief, cloud.at_most(self._source_points)
         slack = math.sqrt(belief.sigma_m**2 + belief.sigma_rad**2 * source.mean_square_lever())
         matchers = self._tools.map.matchers(levels=3)
         solution = self._tools.solver.solve(matchers, source, belief.T_map_base, slack, [belief.prior()])
         if not solution.fit.is_usable:
             return "the map ends here"
         self.belief = belief.corrected(solution)
+        wanted = len(source) * _ENOUGH_WITNESSES / (solution.fit.least_witnesses + 1.0)
+        self._source_points = round(min(max(wanted, _FEWEST_POINTS), _MOST_POINTS))
         if stamp_ns - self._audited_ns >= _AUDIT_EVERY_NS or belief.sigmas_to(solution.T) > 4.0:
             audit = self._tools.auditor(cloud.at_most(_AUDITED_POINTS), placement).audit(solution)
             self._audited_ns, self.agreement = stamp_ns, float(audit.shares(-_BENEFIT_OF_DOUBT).min())
