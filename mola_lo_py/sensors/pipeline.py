@@ -54,6 +54,8 @@ class Pipeline:
         self.tally = Tally()
         self.observers: list[Callable[[Estimate], object]] = []
         """Each is called with every scan's estimate, even one held back, while `odometry` is as that scan left it."""
+        self.scan_seconds = 0.0
+        """The odometry's wall time for the latest scan."""
         self._use_imu = config.use_imu
         self._use_attitude = config.imu_gravity_correction.odometry_attitude.enabled
         self._final_frame = final_frame
@@ -141,7 +143,9 @@ class Pipeline:
                 self.odometry.add_attitude(item.stamp_ns, item.quaternion_xyzw)
                 self.tally.attitudes += 1
             else:
+                scan_started = time.perf_counter()
                 estimate = self.odometry.add_scan(item.stamp_ns, item.points, item.time_offsets, item.intensities)
+                self.scan_seconds = time.perf_counter() - scan_started
                 estimates += self._settled(estimate)
                 self.received_ns.append(item.received_ns)
                 self.tally.scans += 1
