@@ -68,7 +68,9 @@ class Belief:
     def corrected(self, solution: Solution) -> "Belief":
         T_map_local = lie.orthonormalized(solution.T @ lie.inverse(self.T_local_base))
         bias = np.linalg.inv(solution.fit.information[:6, :6] / _BIAS_IN_SCAN_SIGMAS**2 + _LEAST_BIAS_INFORMATION)
-        return Belief(T_map_local, self.T_local_base, np.linalg.inv(solution.information[:6, :6]), 0.0, bias + _LEAST_BIAS)
+        return Belief(
+            T_map_local, self.T_local_base, np.linalg.inv(solution.information[:6, :6]), 0.0, bias + _LEAST_BIAS
+        )
 
     def sigmas_to(self, T_map_base: Array) -> float:
         """The Mahalanobis distance."""

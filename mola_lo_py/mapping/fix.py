@@ -43,6 +43,15 @@ class Fix:
         failure = max(estimate.failure_probability, self._chance_of_being_off())
         return replace(estimate, pose=self.pose, covariance=self.covariance, failure_probability=failure, status=status)
 
+    def revised_by(self, later: "Fix", planar: bool) -> "Fix":
+        """This scan, placed by the fix of one that came soon after it, with no reset between them."""
+        pose = later.T_map_local @ lie.inverse(self.T_map_local) @ self.pose
+        pose = on_floor(pose) if planar else pose
+        lever = np.eye(6)
+        lever[:3, 3:] = lie.skew(later.pose[:3, 3] - pose[:3, 3])
+        T_map_odom, covariance = pose @ lie.inverse(self.pose) @ self.T_map_odom, lie.carried(lever, later.covariance)
+        return replace(later, stamp_ns=self.stamp_ns, pose=pose, covariance=covariance, T_map_odom=T_map_odom)
+
     def _chance_of_being_off(self) -> float:
         if self.state == "searching":
             return 1.0
