@@ -87,7 +87,8 @@ def tilted_room(tmp_path_factory):
         report.add_written(replace(each, pose=T_map_odom @ odometry.finalized(each).pose) for each in estimates)
         detected = {"format": "ROS 2 bag", "lidar_topic": MARKUP, "lidar_frame": MARKUP, "pose_frame": MARKUP}
         summary = {"input": "bags/<i>a & b\udcff", "detected": detected, "diagnostics": odometry.diagnostics()}
-        report.write({**summary, "notes": [MARKUP]})
+        localization = {"first_localized_s": 0.4, "scans": {"searching": 4, "localized": 21}}
+        report.write({**summary, "localization": localization, "notes": [MARKUP]})
     return report.path, odometry
 
 
@@ -103,7 +104,8 @@ def test_the_map_is_in_the_frame_of_the_poses_written(tilted_room):
     assert "count from 412300, 5654300, 200." in body(path)
     track = figure(path, "From above")["data"][1]
     assert len(set(track["y"])) == 25 and abs(track["y"] - 5_654_300).max() < 5
-    assert "at 10 Hz" in body(path) and "m/s² and rad/s" in body(path)
+    for words in ("at 10 Hz", "m/s² and rad/s", "Localised after 0.4 s, and for 21 of 25 scans"):
+        assert words in body(path)
 
 
 def test_a_browser_draws_every_figure_and_shows_markup_as_text(tilted_room, tmp_path):

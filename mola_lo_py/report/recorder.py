@@ -108,5 +108,5 @@ class Report(logging.Handler):
 
     def _date_warnings(self, stamp_ns: int | None) -> None:
         """A warning belongs to the scan that follows it, or during which it came."""
-        self._remarks += [Remark(self._elapsed_s, text, stamp_ns) for text in self._undated]
-        self._undated.clear()
+        while self._undated:  # The thread that reads ahead may add one meanwhile.
+            self._remarks.append(Remark(self._elapsed_s, self._undated.pop(0), stamp_ns))

@@ -20,6 +20,7 @@ _OUTCOMES = {
 _GRAVITY_SOURCES = {"map_gravity": "the IMU and the motion", "accelerometer": "the accelerometer"}
 _JOINED_S, _JOINED_SHARE = 1.0, 0.003  # Stretches this close, in seconds or as a share of the run, are one.
 _GAP_PERIODS = 2.5
+_MOST_NOTES = 6
 
 
 class Remark(NamedTuple):
@@ -65,7 +66,21 @@ def detected(summary: Mapping[str, Any], bins: Bins) -> list[tuple[str, str]]:
         ("Vertical", _vertical(diagnostics.get("gravity", {}).get("capture"))),
         ("Poses", poses),
     ]
-    return [*facts, ("Notes", " ".join(notes))] if (notes := summary.get("notes")) else facts
+    if localization := summary.get("localization"):
+        facts.append(("Map", _localization(localization)))
+    facts += [("Saved", f"{saved['points']:,} points in {saved['file']}") for saved in summary.get("saved_maps", [])]
+    if notes := summary.get("notes"):
+        facts.append(
+            ("Notes", " ".join(notes[:_MOST_NOTES]) + " More are in summary.json." * (len(notes) > _MOST_NOTES))
+        )
+    return facts
+
+
+def _localization(found: Mapping[str, Any]) -> str:
+    if found["first_localized_s"] is None:
+        return "Never localised in it."
+    share = f"{found['scans'].get('localized', 0):,} of {sum(found['scans'].values()):,} scans"
+    return f"Localised after {duration(found['first_localized_s'])}, and for {share}. The pictures are in its frame."
 
 
 def _imu(summary: Mapping[str, Any]) -> str:
