@@ -66,6 +66,11 @@ class ImuConfig(Section):
 
 
 @dataclass
+class UncertaintyConfig(Section):
+    model: str = setting("analytic", "learned: the shipped model. analytic: none. Or the path of a model file.")
+
+
+@dataclass
 class OdometryAttitudeConfig(Section):
     enabled: bool = setting(False, "Take the up axis from an external odometry's attitude, not the accelerometer.")
     topic: str = setting("auto", "Its nav_msgs/Odometry topic. auto: the only one in a bag; `attitude` on the node.")
@@ -116,6 +121,7 @@ class Config(Section):
     mapping: MappingConfig = field(default_factory=MappingConfig)
     localization: LocalizationConfig = field(default_factory=LocalizationConfig)
     registration: RegistrationConfig = field(default_factory=RegistrationConfig)
+    uncertainty: UncertaintyConfig = field(default_factory=UncertaintyConfig)
     imu: ImuConfig = field(default_factory=ImuConfig)
     imu_gravity_correction: GravityCorrectionConfig = field(default_factory=GravityCorrectionConfig)
 

@@ -15,6 +15,7 @@ from mola_lo_py.estimate import Estimate
 from mola_lo_py.estimation.imu import Imu
 from mola_lo_py.estimation.levelling import Levelling
 from mola_lo_py.estimation.odom_frame import OdomFrame
+from mola_lo_py.estimation.rating import Rating
 from mola_lo_py.estimation.sweep import RawScan, Sampler, raw_scan
 from mola_lo_py.estimation.tracker import Step, Tracker
 from mola_lo_py.geometry import Array, lie
@@ -80,14 +81,15 @@ class LidarOdometry:
 
         self._scan, sweep = scan, self._sampler.sweep(scan)
         self._step = self._tracker.follow(sweep, partial(self._levelling.prior, sweep.end_ns))
-        self._levelling.update(self._step)
+        self._frame.follow(self._step)
+        self._levelling.update(self._step, self._tracker.used_imu)
         return self._frame.estimate(self._step)
 
     def predicted(self) -> Estimate | None:
         """The latest estimate, carried on to the newest IMU sample. None before the first scan."""
         step = self._step
         if step and step.status != "lost" and (motion := self._imu.motion_to_newest(step.state.stamp_ns)):
-            step = Step(motion.predict(step.state, motion.end_ns), step.status, used_imu=True)
+            step = step.carried_to(motion.predict(step.state, motion.end_ns))
         return self._frame.estimate(step) if step else None
 
     def finalized(self, estimate: Estimate) -> Estimate:
@@ -108,15 +110,19 @@ class LidarOdometry:
         They are thinned to `voxel_size`, or else as they were for registration. None unless the scan fitted the map.
         """
         step, scan = self._step, self._scan
-        if not (step and scan and step.alignment):
+        if not (step and scan and step.alignment and step.is_tracking):
             return None
         if voxel_size is None:
             cloud, rows = step.alignment.cloud, step.alignment.rows
         else:
             sweep = self._sampler.resampled(scan, voxel_size)
-            cloud, rows = sweep.deskewed(self._tracker.motion, step.state), sweep.rows
+            cloud, rows = sweep.deskewed(step.alignment.motion, step.state), sweep.rows
         intensities = None if scan.intensities is None else scan.intensities[rows]
         return lie.transform_points(self._T_base_lidar, cloud.points), intensities
+
+    def rating(self) -> Rating | None:
+        """The last scan's covariances in the lidar's frame, with the features that they came from."""
+        return self._step.rating if self._step and self._scan else None
 
     def diagnostics(self) -> dict[str, Any]:
         """What has been found out so far, ready for JSON."""

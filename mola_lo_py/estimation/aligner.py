@@ -15,6 +15,7 @@ from mola_lo_py.estimation.sweep import Sweep
 from mola_lo_py.geometry import Array, lie
 from mola_lo_py.registration import methods
 from mola_lo_py.registration.cloud import Cloud
+from mola_lo_py.registration.degeneracy import LEAST_WITNESSES
 from mola_lo_py.registration.fit import Fit
 from mola_lo_py.registration.solver import GaussianPrior, Prior, Solution, Solver
 from mola_lo_py.registration.system import retimed
@@ -33,18 +34,33 @@ _FOUND_WITHIN_M = 0.2
 class Alignment:
     """A sweep that fits the map."""
 
+    motion: MotionModel
+    predicted: State
     state: State
     cloud: Cloud
     """Deskewed, in the frame of `state`."""
     rows: Array
     """Where the cloud's points were in the scan."""
+    source: Cloud
+    """The points that were registered, deskewed as predicted."""
     solution: Solution
+    move: Array
+    """From the prediction, over the solver's unknowns."""
     surprise: float
-    """The squared Mahalanobis distance from the prediction."""
+    """Its squared Mahalanobis length."""
 
     @property
     def fit(self) -> Fit:
         return self.solution.fit
+
+    @property
+    def is_degenerate(self) -> bool:
+        return self.fit.least_witnesses < LEAST_WITNESSES
+
+    @property
+    def snugness(self) -> float:
+        """Of two alignments of one sweep, the right one has more."""
+        return self.fit.inliers / self.fit.residual_m
 
 
 class Aligner:
@@ -74,11 +90,10 @@ class Aligner:
         solution = self._solver.solve(self._map.matchers(), source, T_guess, slack, [prior, *priors])
         if not solution.fit.is_usable or solution.fit.pairs < _LEAST_PAIRED_SHARE * len(source):
             return None
-        error = prior.error(solution.T, solution.twist)
+        move = prior.error(solution.T, solution.twist)
         cloud = cloud.with_points(retimed(cloud.points, cloud.times, solution.twist))
-        return Alignment(
-            predicted.corrected(prior, solution), cloud, sweep.rows, solution, error @ prior.information @ error
-        )
+        state, surprise = predicted.corrected(prior, solution, move), move @ prior.information @ move
+        return Alignment(motion, predicted, state, cloud, sweep.rows, source, solution, move, surprise)
 
     def search(self, cloud: Cloud, T_guess: Array, reach_m: float) -> Array | None:
         """T_map_lidar for a cloud that may be `reach_m` from the guess. The cloud's deskewing is left as it is."""

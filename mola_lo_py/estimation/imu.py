@@ -7,12 +7,13 @@ import numpy as np
 
 from mola_lo_py.config import Config
 from mola_lo_py.estimation.aligner import Alignment
-from mola_lo_py.estimation.inertial_motion import InertialMotion, Window
+from mola_lo_py.estimation.inertial_motion import InertialMotion
 from mola_lo_py.estimation.state import ATTITUDE, POSITION, State
 from mola_lo_py.geometry import Array, lie
 from mola_lo_py.inertial.agreement import Agreement
 from mola_lo_py.inertial.readings import DEGREE, Readings
 from mola_lo_py.inertial.up_sources import Up, accelerometer_up
+from mola_lo_py.inertial.window import Window
 from mola_lo_py.notices import Notices
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ _LONGEST_HOLD_S = 0.125  # A reading stands in for missing ones this long: a lit
 # gravity and hold on to it, so trust is earned: at once where the lidar sees well, and over seconds elsewhere.
 _FIRST_DISTRUST, _SLOW_TRUST, _FAST_TRUST, _PLENTY_OF_WITNESSES = 1e4, 0.85, 0.1, 60
 _OTHER_CLOCK_S = 10.0
-_FASTEST_RAD_S = 40.0  # Beyond the range of common gyroscopes.
+_FASTEST_RAD_S = 60.0  # Beyond the range of common gyroscopes.
 
 
 class Imu:
@@ -126,10 +127,10 @@ class Imu:
         if self.readings.newest_ns is None:
             return None
         window = Window(self.readings, start_ns, end_ns)
-        if window.longest_hold_s() > _LONGEST_HOLD_S:
+        if window.longest_hold_s > _LONGEST_HOLD_S:
             return None
         undecided = self._config.imu.angular_velocity_unit == "auto" and self.readings.rate_scale == 1.0
-        if undecided and np.abs(window.samples[:, 3:]).max(axis=1).mean() > _FASTEST_RAD_S:
+        if undecided and window.rate.mean_size > _FASTEST_RAD_S:
             self._use_rate_scale(DEGREE)
             window = Window(self.readings, start_ns, end_ns)
         return InertialMotion(window, self.readings.T_lidar_imu[:3, 3], self._distrust)

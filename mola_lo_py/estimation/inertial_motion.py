@@ -5,71 +5,45 @@ from dataclasses import replace
 
 import numpy as np
 
+from mola_lo_py.estimation.propagation import process_noise, transition
 from mola_lo_py.estimation.state import (
     ACCEL_BIAS,
-    ATTITUDE,
     CURL,
     GRAVITY,
     GYRO_BIAS,
-    POSITION,
-    RATE,
     SIZE,
-    VELOCITY,
     State,
 )
 from mola_lo_py.geometry import Array, lie
 from mola_lo_py.inertial import STANDARD_GRAVITY
 from mola_lo_py.inertial.integration import integrate, reading_at
-from mola_lo_py.inertial.readings import Readings
+from mola_lo_py.inertial.window import Window
 
 # Those of an ordinary MEMS part. What a worse one adds is measured from its samples and from its surprises.
 _FIRST_GYRO_BIAS, _FIRST_ACCEL_BIAS, _FIRST_GRAVITY = 0.02, 0.1, 3.0  # rad/s, m/s^2, m/s^2
 _FIRST_CURL = 3e-5  # rad per metre, or 2 degrees a kilometre.
-_LEAST_DENSITY = np.repeat((3e-3, 3e-4), 3)  # m/s^2 and rad/s, per root hertz
-_GYRO_BIAS_WALK, _ACCEL_BIAS_WALK = 5e-5, 5e-4  # per root second
+_LEAST_DENSITIES = 3e-3, 3e-4  # m/s^2 and rad/s, per root hertz
 _SCALE_ERROR = 0.003  # Also stands for a mount that is slightly turned.
 _TIMING_ERROR_S = 0.001
 _STEP_S = 0.01
 _I = np.eye(3)
 
 
-class Window:
-    """The samples that bear on one scan."""
-
-    def __init__(self, readings: Readings, start_ns: int, end_ns: int) -> None:
-        times, samples = readings.between(start_ns, end_ns, margin=3)
-        has_rates = np.isfinite(samples[:, 3])
-        self.end_ns, self.times, self.samples = end_ns, times[has_rates], samples[has_rates]
-        self._start_s = (start_ns - end_ns) * 1e-9
-
-    def longest_hold_s(self) -> float:
-        """The farthest that any instant is from a sample."""
-        if len(self.times) == 0:
-            return math.inf
-        instants = np.concatenate(((self._start_s, 0.0), (self.times[1:] + self.times[:-1]) / 2)).clip(self._start_s, 0)
-        after = self.times.searchsorted(instants)
-        gaps = self.times.take(after, mode="clip") - instants, instants - self.times.take(after - 1, mode="clip")
-        return float(np.abs(gaps).min(axis=0).max())
-
-    def roughness(self) -> Array:
-        """(6,) noise densities squared, by how far samples stray from the line between their neighbours."""
-        if len(self.times) < 3:
-            return np.zeros(6)
-        bends = self.samples[2:] - 2 * self.samples[1:-1] + self.samples[:-2]
-        period_s = (self.times[-1] - self.times[0]) / (len(self.times) - 1)
-        density: Array = np.square(bends).reshape(-1, 2, 3).mean(axis=(0, 2)).repeat(3) / 6 * period_s
-        return density
-
-
 class InertialMotion:
     """The state is the lidar's; the lever arm carries its velocity to the IMU and back."""
+
+    lag_covariance = np.zeros((6, 6))
 
     def __init__(self, window: Window, lever_arm: Array, distrust: Array) -> None:
         """`distrust` multiplies the noise variances of the accelerometer and of the gyroscope."""
         self.end_ns = window.end_ns
         self._window = window
         self._lever_arm, self._lever = lever_arm, lie.skew(lever_arm)
-        self._distrust = distrust.repeat(3)
+        self._distrust = distrust.tolist()
+
+    @property
+    def sample_quality(self) -> tuple[float, float, float]:
+        return self._window.period_s, self._window.force.noise, self._window.rate.noise
 
     def started(self, state: State) -> State:
         """The state with its inertial part begun afresh."""
@@ -113,8 +87,8 @@ class InertialMotion:
         imu_velocity = (self._imu_velocity(state) + gravity * dt + velocity_change) @ step[:3, :3]
         twist = np.concatenate((imu_velocity + self._lever @ last[3:], last[3:]))
 
-        transition = self._transition(path, dt, R_map, gravity, velocity_change, imu_velocity)
-        covariance = lie.carried(transition, state.covariance) + self._noise(dt, step, last - first, imu_velocity)
+        F = transition(path, dt, state.T_map_lidar, gravity, velocity_change, imu_velocity, self._lever)
+        covariance = lie.carried(F, state.covariance) + self._noise(dt, step, last - first, imu_velocity)
         T_map_lidar = state.T_map_lidar @ step
         predicted = replace(state, stamp_ns=stamp_ns, T_map_lidar=T_map_lidar, twist=twist, covariance=covariance)
         return predicted.with_plausible_gravity(state.gravity_map + R_map @ velocity_change / dt, dt)
@@ -143,57 +117,17 @@ class InertialMotion:
         path[:, :3, 3] += unfelt + self._lever_arm - path[:, :3, :3] @ self._lever_arm
         return path, velocities[-1]
 
-    def _transition(
-        self, path: Array, dt: float, R_map: Array, gravity: Array, velocity_change: Array, imu_velocity: Array
-    ) -> Array:
-        """How the error of the state carries over to the prediction."""
-        back, rotations = path[-1, :3, :3].T, path[:, :3, :3]
-        # The integral of the rotation over the step, and the integral of that, by the trapezoid rule.
-        weights = np.full(len(path), dt / (len(path) - 1))
-        weights[0] = weights[-1] = weights[0] / 2
-        once, twice = (np.array((weights, weights * np.linspace(dt, 0, len(path)))) @ rotations.reshape(-1, 9)).reshape(
-            2, 3, 3
-        )
-        swing = lie.skew(velocity_change) @ once
-
-        gravity_error, velocity_error = np.zeros((2, 3, SIZE))
-        gravity_error[:, ATTITUDE], gravity_error[:, GRAVITY] = lie.skew(gravity), R_map.T
-        velocity_error[:, VELOCITY], velocity_error[:, RATE] = _I, -self._lever
-        moved, sped = dt * (velocity_error + 0.5 * dt * gravity_error), velocity_error + dt * gravity_error
-        moved[:, POSITION] = _I
-        moved[:, ATTITUDE] -= lie.skew(path[-1, :3, 3])
-        moved[:, ACCEL_BIAS], sped[:, ACCEL_BIAS] = -twice, -once
-        moved[:, GYRO_BIAS], sped[:, GYRO_BIAS] = swing * (dt / 6), swing / 2
-
-        F, turn_by_bias = np.eye(SIZE), -back @ once
-        F[POSITION], F[VELOCITY] = back @ moved, back @ sped
-        F[POSITION, GYRO_BIAS] += self._lever @ turn_by_bias
-        F[VELOCITY, GYRO_BIAS] += lie.skew(imu_velocity) @ turn_by_bias - self._lever
-        F[ATTITUDE, ATTITUDE], F[ATTITUDE, GYRO_BIAS] = back, turn_by_bias
-        F[RATE, RATE], F[RATE, GYRO_BIAS] = 0.0, -_I
-        return F
-
     def _noise(self, dt: float, step: Array, change: Array, imu_velocity: Array) -> Array:
         """`change` is that of the reading over the step: what a small error of timing would add."""
-        window = self._window
-        density = np.maximum(_LEAST_DENSITY**2, window.roughness())
-        turn = lie.log_rotation(step[:3, :3])
-        spread = np.ptp(window.samples, axis=0)
-        sizes = np.repeat((math.hypot(*spread[:3]) * dt, math.hypot(*turn)), 3)
-        changes = np.repeat((math.hypot(*change[:3]), math.hypot(*change[3:])), 3)
-        held = np.repeat((math.hypot(*spread[:3]), math.hypot(*spread[3:])), 3) * max(-window.times[-1], 0.0) / 2
-        variances = (
-            density * dt + (_SCALE_ERROR * sizes) ** 2 + (_TIMING_ERROR_S * changes) ** 2 + held**2
-        ) * self._distrust
-        speed_error, turn_error = np.sqrt(variances[[0, 3]])
-
-        push = np.zeros((SIZE, 18))
-        push[VELOCITY, 0:3], push[POSITION, 0:3] = speed_error * _I, speed_error * dt / 2 * _I
-        push[POSITION, 3:6] = speed_error * dt / math.sqrt(12) * _I
-        push[ATTITUDE, 6:9], push[POSITION, 6:9] = turn_error * _I, turn_error * self._lever
-        push[VELOCITY, 6:9] = turn_error * lie.skew(imu_velocity)
-        push[RATE, 9:12], push[VELOCITY, 9:12] = turn_error / dt * _I, turn_error / dt * self._lever
-        push[GYRO_BIAS, 12:15] = _GYRO_BIAS_WALK * math.sqrt(dt) * _I
-        push[ACCEL_BIAS, 15:18] = _ACCEL_BIAS_WALK * math.sqrt(dt) * _I
-        noise: Array = push @ push.T
-        return noise
+        window, changes = self._window, change.reshape(2, 3).tolist()
+        sizes = window.force.spread * dt, math.hypot(*lie.log_rotation(step))
+        held_s, sigmas = max(-float(window.times[-1]), 0.0), []
+        for index, channel in enumerate((window.force, window.rate)):
+            white = max(_LEAST_DENSITIES[index], channel.noise * math.sqrt(window.period_s)) * math.sqrt(dt)
+            errors = (
+                _SCALE_ERROR * sizes[index],
+                _TIMING_ERROR_S * math.hypot(*changes[index]),
+                channel.spread * held_s / 2,
+            )
+            sigmas.append(math.hypot(white, *errors) * math.sqrt(self._distrust[index]))
+        return process_noise(dt, sigmas[0], sigmas[1], self._lever, imu_velocity)

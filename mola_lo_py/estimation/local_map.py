@@ -31,7 +31,9 @@ class LocalMap:
         self._cells = CellMap(methods.cell_model(config, has_viewpoint=True), smallest, _CAPACITY)
         self._finest = 0
         self._newest = Cloud.of(np.empty((0, 3))), np.eye(4)
-        self._T_map_place, self._scans_here = np.eye(4), 0
+        self._T_map_place, self.scans_here = np.eye(4), 0
+        self.scans = 0
+        """Offered since it was cleared."""
         self._travel_m = 0.0
         self._milestones: deque[tuple[float, int]] = deque()
 
@@ -57,14 +59,14 @@ class LocalMap:
 
     def clear(self) -> None:
         self._cells.forget_before(self._cells.insertions + 1)
-        self._scans_here = 0
+        self.scans = self.scans_here = 0
 
     def insert(self, cloud: Cloud, T_map_lidar: Array, voxel_size: float) -> None:
         """Add a deskewed cloud that was thinned to `voxel_size`."""
-        self._newest = cloud, T_map_lidar
+        self._newest, self.scans = (cloud, T_map_lidar), self.scans + 1
         self._follow_scale(voxel_size)
         self._follow_lidar(T_map_lidar)
-        if self._scans_here <= _SCANS_AT_ONE_PLACE:
+        if self.scans_here <= _SCANS_AT_ONE_PLACE:
             self._cells.insert(cloud.at_most(_MOST_POINTS), T_map_lidar, self._levels())
 
     def _levels(self) -> range:
@@ -76,15 +78,15 @@ class LocalMap:
             self._finest = max(self._finest + round(shift), 0)
         elif shift > 0.75 or (shift < -0.75 and self._finest > 0):
             self._finest += 1 if shift > 0 else -1
-            self._scans_here = 0
+            self.scans_here = 0
 
     def _follow_lidar(self, T_map_lidar: Array) -> None:
         motion = lie.inverse(self._T_map_place) @ T_map_lidar
         distance = math.hypot(*motion[:3, 3])
         if distance > 0.1 * self.cell_size or motion[:3, :3].trace() < 1 + 2 * math.cos(0.03):
-            self._T_map_place, self._scans_here = T_map_lidar, 0
+            self._T_map_place, self.scans_here = T_map_lidar, 0
             self._travel_m += distance
-        self._scans_here += 1
+        self.scans_here += 1
         if not self._milestones or self._travel_m > self._milestones[-1][0] + _MEMORY_M / 3:
             self._milestones.append((self._travel_m, self._cells.insertions))
             if self._travel_m > self._milestones[0][0] + _MEMORY_M:

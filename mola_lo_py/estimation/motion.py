@@ -1,5 +1,6 @@
 """Motion models: where the lidar will be, and how it moved within a sweep."""
 
+import math
 from dataclasses import replace
 from typing import Protocol
 
@@ -17,6 +18,14 @@ _IDENTITY = np.eye(6)
 
 
 class MotionModel(Protocol):
+    @property
+    def lag_covariance(self) -> Array:
+        """(6, 6) of the twist at the stamp about the one that the filter holds."""
+
+    @property
+    def sample_quality(self) -> tuple[float, float, float]:
+        """The IMU's period, and the noise of one reading of force and of rate. NaN without an IMU."""
+
     def predict(self, state: State, stamp_ns: int) -> State: ...
 
     def path(self, state: State, times: Array) -> Array:
@@ -29,14 +38,16 @@ class MotionModel(Protocol):
 class ConstantTwist:
     """Without an IMU the twist stays, give or take the accelerations that this platform has lately shown."""
 
+    sample_quality = (math.nan,) * 3
+
     def __init__(self) -> None:
         self._mean_square_acceleration = np.full(6, _FIRST_ACCELERATION**2)
         self._last_step_s = 0.0
 
     @property
-    def lag_variance(self) -> Array:
-        """Of the change of the twist between the middle of a step and its end."""
-        return self._acceleration_variance() * (self._last_step_s / 2) ** 2
+    def lag_covariance(self) -> Array:
+        """The filter holds the last step's mean, which is the twist at its middle."""
+        return _IDENTITY * (self._acceleration_variance() * (self._last_step_s / 2) ** 2)
 
     def learn(self, before: State, after: State) -> None:
         self._last_step_s = min((after.stamp_ns - before.stamp_ns) * 1e-9, _LONGEST_STEP_S)
@@ -53,6 +64,10 @@ class ConstantTwist:
         push[TWIST, :6], push[POSE, :6], push[POSE, 6:] = change, dt * change, _BEND * dt * change
         covariance = lie.carried(transition, state.covariance) + push @ push.T
         return replace(state, stamp_ns=stamp_ns, T_map_lidar=state.T_map_lidar @ step, covariance=covariance)
+
+    def one_step_on(self, state: State, stamp_ns: int) -> State:
+        """The prediction if only as much time has really passed as in the last step."""
+        return self.predict(replace(state, stamp_ns=stamp_ns - round(self._last_step_s * 1e9)), stamp_ns)
 
     def path(self, state: State, times: Array) -> Array:
         return lie.exp_along(state.twist, times)

@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from mola_lo_py.estimate import Estimate
-from mola_lo_py.estimation.state import POSE, TWIST
 from mola_lo_py.estimation.tracker import Step
 from mola_lo_py.geometry import Array, lie
 
-_FAILURE_M, _FAILURE_RAD = 0.1, math.radians(1.0)
+_JUMP_M, _JUMP_RAD = 0.05, math.radians(0.5)
 _Z = np.array((0.0, 0.0, 1.0))
 _PLANAR = np.array((1.0, 1.0, 0.0, 0.0, 0.0, 1.0))
 
@@ -24,6 +23,7 @@ class OdomFrame:
         self._T_lidar_base, self._base_from_lidar = lie.inverse(T_base_lidar), lie.adjoint(T_base_lidar)
         self._T_odom_provisional = np.eye(4)
         self._planar = planar
+        self._turn: Array | None = None
         self._up_odom: Array | None = None
 
     def settle(self, up_map: Array | None) -> None:
@@ -47,25 +47,28 @@ class OdomFrame:
 
     def turn(self, rotation: Array, T_map_lidar: Array) -> None:
         """Turn the map about the base's present position, which therefore does not jump."""
-        correction, position = np.eye(4), (self.T_odom_map @ T_map_lidar @ self._T_lidar_base)[:3, 3]
+        correction, position = np.eye(4), self._pose(T_map_lidar)[:3, 3]
         correction[:3, :3] = lie.exp_rotation(rotation)
         correction[:3, 3] = position - correction[:3, :3] @ position
-        self.T_odom_map = lie.orthonormalized(correction @ self.T_odom_map)
+        self.T_odom_map, self._turn = lie.orthonormalized(correction @ self.T_odom_map), rotation
+
+    def follow(self, step: Step) -> None:
+        """If the map shows that coasting went astray, move the map: odom keeps the error rather than jump."""
+        self._turn, found = None, step.alignment
+        if not (found and step.ends_coasting):
+            return
+        if math.hypot(*found.move[:3]) > _JUMP_M or math.hypot(*found.move[3:6]) > _JUMP_RAD:
+            self.T_odom_map = self.T_odom_map @ found.predicted.T_map_lidar @ lie.inverse(step.state.T_map_lidar)
 
     def estimate(self, step: Step) -> Estimate:
-        state = step.state
-        pose = self.T_odom_map @ state.T_map_lidar @ self._T_lidar_base
-        covariance = lie.carried(lie.both_rotated(pose) @ self._base_from_lidar, state.covariance[POSE, POSE])
-        twist_covariance = state.covariance[TWIST, TWIST] + np.diag(step.twist_lag_variance)
-        estimate = Estimate(
-            state.stamp_ns,
-            pose,
-            covariance,
-            self._base_from_lidar @ state.twist,
-            lie.carried(self._base_from_lidar, twist_covariance),
-            _failure_probability(covariance),
-            step.status if self.is_settled else "initializing",
-        )
+        state, rating = step.state, step.rating
+        pose = self._pose(state.T_map_lidar)
+        covariance = lie.carried(lie.both_rotated(pose) @ self._base_from_lidar, rating.covariance)
+        if self._turn is not None:  # Levelling is an error of the step too. Half here, half at the step's other end.
+            covariance[3:, 3:] += np.outer(self._turn, self._turn) / 2
+        twist = self._base_from_lidar @ state.twist, lie.carried(self._base_from_lidar, rating.twist_covariance)
+        status = step.status if self.is_settled else "initializing"
+        estimate = Estimate(state.stamp_ns, pose, covariance, *twist, rating.failure_probability, status)
         return _flattened(estimate) if self._planar and self.is_settled else estimate
 
     def finalized(self, estimate: Estimate) -> Estimate:
@@ -75,15 +78,9 @@ class OdomFrame:
         estimate = replace(estimate, pose=self._T_odom_provisional @ estimate.pose, covariance=covariance)
         return _flattened(estimate) if self._planar else estimate
 
-
-def _failure_probability(covariance: Array) -> float:
-    """The chance, if the covariance is right, that a step is wrong by 10 cm or 1 degree."""
-    variances = covariance.diagonal()
-    right_m, right_rad = (
-        math.erf(limit / math.sqrt(2 * 2 * variance))
-        for limit, variance in ((_FAILURE_M, variances[:3].sum()), (_FAILURE_RAD, variances[3:].sum()))
-    )
-    return 1.0 - right_m * right_rad
+    def _pose(self, T_map_lidar: Array) -> Array:
+        pose: Array = self.T_odom_map @ T_map_lidar @ self._T_lidar_base
+        return pose
 
 
 def _flattened(estimate: Estimate) -> Estimate:

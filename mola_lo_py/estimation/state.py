@@ -6,16 +6,19 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mola_lo_py.geometry import Array, lie
+from mola_lo_py.geometry.matrices import inverse
 from mola_lo_py.inertial import STANDARD_GRAVITY
 from mola_lo_py.inertial.vertical import MapGravity
 from mola_lo_py.registration.solver import GaussianPrior, Solution
 from mola_lo_py.registration.system import UNKNOWNS
 
 # Blocks of the error state. The solver's unknowns come first; whatever follows is corrected through its correlation.
-POSITION, ATTITUDE, VELOCITY, RATE, GYRO_BIAS, ACCEL_BIAS, GRAVITY = (slice(i, i + 3) for i in range(0, 21, 3))
+BLOCKS = [slice(i, i + 3) for i in range(0, 21, 3)]
+POSITION, ATTITUDE, VELOCITY, RATE, GYRO_BIAS, ACCEL_BIAS, GRAVITY = BLOCKS
 POSE, TWIST, SOLVED, CURL, SIZE = slice(0, 6), slice(6, 12), slice(0, UNKNOWNS), 21, 22
 
 _MAP_TURN_WALK, _CURL_WALK = 1e-4, 2e-6  # rad, and that per metre; per root metre
+_ANY_TWIST = 20.0, 2.0  # m/s and rad/s
 _SURE_GRAVITY = 0.2  # m/s^2
 _GRAVITY_STRENGTH_SIGMA = 0.05  # m/s^2: latitude, and the accelerometer's scale.
 _ACCELERATION_DENSITY = 1.0  # m/s^2 per root hertz
@@ -37,18 +40,17 @@ class State:
     """Radians of tilt per metre travelled. Beams whose elevations are all off bend the map into a bowl."""
 
     def prior(self) -> GaussianPrior:
-        return GaussianPrior(self.T_map_lidar, np.linalg.inv(self.covariance[SOLVED, SOLVED]))
+        return GaussianPrior(self.T_map_lidar, inverse(self.covariance[SOLVED, SOLVED].copy()))
 
-    def corrected(self, prior: GaussianPrior, solution: Solution) -> "State":
+    def corrected(self, prior: GaussianPrior, solution: Solution, move: Array) -> "State":
         """The Kalman update, from a solution that already weighs this state's own `prior`."""
         gain = self.covariance[:, SOLVED] @ prior.information
         gain[SOLVED] = np.eye(UNKNOWNS)
         # Subtracting only what the unknowns explain of the rest keeps a vague prior from swamping a sharp result.
         covariance = self.covariance - gain @ self.covariance[SOLVED]
         covariance[:, SOLVED] = 0.0
-        covariance = (covariance + covariance.T) / 2 + lie.carried(gain, np.linalg.inv(solution.information))
-        change = gain @ prior.error(solution.T, solution.twist)
-        return self._changed(lie.orthonormalized(solution.T), change, covariance)
+        covariance = (covariance + covariance.T) / 2 + lie.carried(gain, inverse(solution.information))
+        return self._changed(lie.orthonormalized(solution.T), gain @ move, covariance)
 
     def with_plausible_gravity(self, acceleration_map: Array, dt: float) -> "State":
         """A Kalman update by what holds anywhere: gravity's strength is known, and accelerations average out.
@@ -64,7 +66,7 @@ class State:
         noise = np.diag([_ACCELERATION_DENSITY**2] * 3 + [_GRAVITY_STRENGTH_SIGMA**2 + bend**2]) / dt
         jacobian = np.vstack((np.eye(3), down))
         shared = self.covariance[:, GRAVITY] @ jacobian.T
-        gain = shared @ np.linalg.inv(jacobian @ shared[GRAVITY] + noise)
+        gain = shared @ inverse(jacobian @ shared[GRAVITY] + noise)
         change = gain @ np.append(-acceleration_map, STANDARD_GRAVITY - strength)
         return self._changed(self.T_map_lidar @ lie.exp(change[POSE]), change, self.covariance - gain @ shared.T)
 
@@ -72,7 +74,7 @@ class State:
         strength = math.hypot(*self.gravity_map) + 1e-9
         up_map = -self.gravity_map / strength
         total, with_bias = self.covariance[GRAVITY, GRAVITY], self.covariance[GRAVITY, ACCEL_BIAS]
-        by_bias = with_bias @ np.linalg.inv(self.covariance[ACCEL_BIAS, ACCEL_BIAS])
+        by_bias = with_bias @ inverse(self.covariance[ACCEL_BIAS, ACCEL_BIAS].copy())
         unexplained = total - by_bias @ with_bias.T
         sigma, noise = (math.sqrt(max(P.trace() - up_map @ P @ up_map, 0.0) / 2) for P in (total, unexplained))
         return MapGravity(up_map, sigma / strength, noise / strength, self.accel_bias, -by_bias / strength)
@@ -101,11 +103,11 @@ class State:
 
     def at_map_start(self) -> "State":
         """The pose is exact by definition, and the platform may be doing anything."""
-        return self._with_sigmas(POSE, 1e-3, 1e-4).with_twist_sigmas(20.0, 2.0)
+        return self._with_sigmas(POSE, 1e-3, 1e-4).with_twist_sigmas(*_ANY_TWIST)
 
-    def slowed(self) -> "State":
-        """When long lost, standing still is the best guess."""
-        return replace(self, twist=0.8 * self.twist)
+    def adrift(self) -> "State":
+        """When long lost, standing still is the best guess, and a poor one."""
+        return replace(self, twist=0.8 * self.twist).with_twist_sigmas(*_ANY_TWIST)
 
     def with_twist_sigmas(self, velocity: float, rate: float) -> "State":
         return self._with_sigmas(TWIST, velocity, rate)

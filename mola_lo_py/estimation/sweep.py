@@ -11,7 +11,7 @@ from mola_lo_py.errors import InputError
 from mola_lo_py.estimation.motion import MotionModel
 from mola_lo_py.estimation.state import State
 from mola_lo_py.geometry import Array
-from mola_lo_py.geometry.vectors import add_scaled, put_vector, subtract, transformed, vector_at
+from mola_lo_py.geometry.vectors import add_scaled, dot, put_vector, subtract, transformed, vector_at
 from mola_lo_py.jit import kernel
 from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.fit import LEAST_PAIRS
@@ -21,6 +21,7 @@ _WANTED_POINTS = 5000
 _SMALLEST_VOXEL, _LARGEST_VOXEL = 0.05, 2.0
 _LONGEST_SWEEP_S = 2.0
 _KNOT_SPACING_S = 0.0025
+_LARGEST_CARRIER_M, _CARRIER_IN_SCENE = 3.0, 0.25
 
 
 @dataclass(frozen=True)
@@ -31,17 +32,18 @@ class Sweep:
     voxel_size: float
     rows: Array
     """Where the cloud's points were in the scan."""
+    raw_count: int
+    duration_s: float
 
     @property
     def start_ns(self) -> int:
-        return self.end_ns + round(float(self.cloud.times.min(initial=0.0)) * 1e9)
+        return self.end_ns - round(self.duration_s * 1e9)
 
     def deskewed(self, motion: MotionModel, state: State) -> Cloud:
         """The cloud in the frame of `state`, which describes the sweep's end."""
-        duration = -self.cloud.times.min(initial=0.0)
-        if duration == 0.0:
+        if self.duration_s == 0.0:
             return self.cloud
-        times = np.arange(math.ceil(duration / _KNOT_SPACING_S) + 2) * -_KNOT_SPACING_S
+        times = np.arange(math.ceil(self.duration_s / _KNOT_SPACING_S) + 2) * -_KNOT_SPACING_S
         return self.cloud.with_points(_along_path(self.cloud.points, self.cloud.times, motion.path(state, times)))
 
 
@@ -74,24 +76,30 @@ class Sampler:
         self._ranges = config.min_range, config.max_range
         self._weighted = config.registration.accumulation == "additive_weighted"
         self._settled = False
+        self._reach_m = 0.0
 
     def sweep(self, scan: RawScan) -> Sweep:
-        return self._sweep_of(scan, self._thin(scan.points), self.voxel_size)
+        rows = self._thin(scan.points)
+        points = _taken(scan.points, rows)
+        self._reach_m = _reach_of_carrier(points)
+        return self._sweep_of(scan, rows, points, self.voxel_size)
 
     def resampled(self, scan: RawScan, voxel_size: float) -> Sweep:
-        return self._sweep_of(scan, thin(scan.points, voxel_size, *self._ranges), voxel_size)
+        """The last scan again, on another grid."""
+        rows = thin(scan.points, voxel_size, *self._ranges)
+        return self._sweep_of(scan, rows, _taken(scan.points, rows), voxel_size)
 
-    def _sweep_of(self, scan: RawScan, rows: Array, voxel_size: float) -> Sweep:
-        times = weights = None
-        if scan.times is not None:
-            rows = rows[np.isfinite(scan.times[rows])]
-            times = scan.times[rows].astype(float) - scan.end_offset_s
-            if -times.min(initial=0.0) > _LONGEST_SWEEP_S:
-                raise InputError(f"time_offsets must be seconds from stamp_ns, but they span {-times.min():g}")
+    def _sweep_of(self, scan: RawScan, rows: Array, points: Array, voxel_size: float) -> Sweep:
+        times = np.zeros(len(rows)) if scan.times is None else _taken(scan.times, rows) - scan.end_offset_s
+        count, duration_s = _keep_usable(rows, points, times, self._reach_m)
+        if duration_s > _LONGEST_SWEEP_S:
+            raise InputError(f"time_offsets must be seconds from stamp_ns, but they span {duration_s:g}")
+        weights = None
         if self._weighted and scan.intensities is not None:
             # A point without intensity still counts a little, since some lidars report none at all.
-            weights = np.nan_to_num(scan.intensities[rows], posinf=0.0).clip(1e-6, 1e9)
-        return Sweep(scan.end_ns, Cloud.of(scan.points[rows], times, weights), voxel_size, rows)
+            weights = np.nan_to_num(scan.intensities[rows[:count]], posinf=0.0).clip(1e-6, 1e9)
+        cloud = Cloud.of(points[:count], times[:count], weights)
+        return Sweep(scan.end_ns, cloud, voxel_size, rows[:count], len(scan.points), duration_s)
 
     def _thin(self, points: Array) -> Array:
         # A sparse scan must not drive the voxels down to where each holds one point.
@@ -109,6 +117,39 @@ class Sampler:
                 break
         self._settled |= len(rows) >= LEAST_PAIRS
         return rows
+
+
+def _taken(values: Array, rows: Array) -> Array:
+    # `take` is much the faster, but would first copy a whole array that is not contiguous.
+    is_plain = values.flags.c_contiguous and values.flags.aligned
+    return np.ascontiguousarray(values.take(rows, axis=0) if is_plain else values[rows], dtype=float)
+
+
+def _reach_of_carrier(points: Array) -> float:
+    """Within this range a point may be on the robot, or on whoever carries the lidar, and would hold the pose back.
+
+    Giving up what is so near costs little: it is small beside the scene, and was seen from farther off on the way.
+    """
+    sample = points[:: len(points) // 300 + 1]
+    if len(points) < 10 * LEAST_PAIRS:
+        return 0.0
+    squares = np.einsum("ij,ij->i", sample, sample)
+    squares.sort()
+    near, far = math.sqrt(squares[len(squares) // 4]), math.sqrt(squares[len(squares) * 9 // 10])
+    return min(near, _CARRIER_IN_SCENE * far, _LARGEST_CARRIER_M)
+
+
+@kernel
+def _keep_usable(rows: Array, points: Array, times: Array, least_range: float) -> tuple[int, float]:
+    """Move to the front the points that have a time and are far enough. Returns their count, and their span of time."""
+    count, duration = 0, 0.0
+    for i in range(len(rows)):
+        point, time = vector_at(points, i, 0), times[i]
+        if math.isfinite(time) and dot(point, point) >= least_range * least_range:
+            put_vector(points, count, 0, point)
+            rows[count], times[count] = rows[i], time
+            count, duration = count + 1, max(duration, -time)
+    return count, duration
 
 
 def _last_time(times: Array) -> float:

@@ -1,7 +1,7 @@
 """Following the lidar through its own map: starting, registering, coasting and starting again."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,18 +11,24 @@ from mola_lo_py.estimation.aligner import Aligner, Alignment
 from mola_lo_py.estimation.imu import Imu
 from mola_lo_py.estimation.local_map import LocalMap
 from mola_lo_py.estimation.motion import ConstantTwist, MotionModel
-from mola_lo_py.estimation.state import State, first_state
+from mola_lo_py.estimation.rating import Rater, Rating, filters_own
+from mola_lo_py.estimation.state import POSE, TWIST, State, first_state
 from mola_lo_py.estimation.sweep import Sweep
 from mola_lo_py.geometry import Array
 from mola_lo_py.registration.fit import LEAST_PAIRS
 from mola_lo_py.registration.solver import Prior
+from mola_lo_py.uncertainty import FAILURE_M, FAILURE_RAD
 
 TiltPrior = Callable[[Array], Prior | None]
 """From the predicted T_map_lidar."""
 
 _TOP_SPEED = 40.0  # m/s
 _LOST_AFTER_NS = 3 * 10**9
+_BRIEF_NS = 250_000_000
 _SURPRISING = 50.0  # A squared Mahalanobis distance over twelve unknowns.
+_LIKELY_FAILED = 0.5
+_MOST_FAILURES = 10  # In a row. Then the map is given up.
+_ONE_FAILURE = np.diag(np.repeat((FAILURE_M, FAILURE_RAD), 3) ** 2)
 
 
 @dataclass(frozen=True)
@@ -31,10 +37,23 @@ class Step:
 
     state: State
     status: Status
-    used_imu: bool
+    rating: Rating
     alignment: Alignment | None = None
-    twist_lag_variance: Array = field(default_factory=lambda: np.zeros(6))
-    """Without an IMU the twist is the last step's mean; this is how far that at the stamp may be from it."""
+    ends_coasting: bool = False
+    """Whether the poses before it were predictions for more than a moment."""
+
+    @property
+    def is_tracking(self) -> bool:
+        return self.status in ("ok", "degenerate")
+
+    def carried_to(self, predicted: State) -> "Step":
+        """Its rating still holds, and the prediction adds its own growth."""
+        growth = (predicted.covariance.diagonal() - self.state.covariance.diagonal()).clip(0.0)
+        pose, twist = (
+            self.rating.covariance + np.diag(growth[POSE]),
+            self.rating.twist_covariance + np.diag(growth[TWIST]),
+        )
+        return Step(predicted, self.status, Rating(pose, twist, self.rating.failure_probability))
 
 
 class Tracker:
@@ -42,49 +61,49 @@ class Tracker:
         self.map = LocalMap(config.registration)
         self._imu = imu
         self._aligner = Aligner(config, self.map)
+        self._rater = Rater(config, self.map)
         self._constant_twist = ConstantTwist()
         self._state: State | None = None
         self._seed: Sweep | None = None
         """The map's only sweep, until the next one tells at what speed it was taken."""
         self._registered_ns = 0
-        self.motion: MotionModel = self._constant_twist
-        """The one that the last sweep was deskewed with."""
+        self._failures = 0
+        self.used_imu = False
 
     def follow(self, sweep: Sweep, tilt_prior: TiltPrior) -> Step:
         if self._state is None:
             self._state, self._registered_ns = first_state(sweep.end_ns), sweep.end_ns
         before, usable = self._state, len(sweep.cloud) >= LEAST_PAIRS
-        is_lost = sweep.end_ns - self._registered_ns > _LOST_AFTER_NS
-        inertial = self._imu.motion(min(before.stamp_ns, (self._seed or sweep).start_ns), sweep.end_ns)
-        if inertial and not is_lost:
-            before = self._imu.ready(before, inertial)
-            motion: MotionModel = inertial
-        else:
-            motion = self._constant_twist
-        self.motion = motion
+        is_lost = sweep.end_ns - self._registered_ns > _LOST_AFTER_NS or self._failures >= _MOST_FAILURES
+        # After a silence the map is worth a try. After a long guess it is not: odom could not jump back to it.
+        map_is_stale = before.stamp_ns - self._registered_ns > _LOST_AFTER_NS or self._failures >= _MOST_FAILURES
+        motion: MotionModel = self._constant_twist
+        if inertial := self._imu.motion(min(before.stamp_ns, (self._seed or sweep).start_ns), sweep.end_ns):
+            before, motion = self._imu.ready(before, inertial), inertial
+        self.used_imu = inertial is not None
         if self._seed and usable and not is_lost:
             before = self._launch(self._seed, sweep, motion, before)
 
         predicted = motion.predict(before, sweep.end_ns) if sweep.end_ns > before.stamp_ns else before
-        if usable and not self.map.is_empty and (step := self._register(sweep, motion, before, predicted, tilt_prior)):
-            return step
+        if usable and not (self.map.is_empty or map_is_stale):
+            priors = [prior] if (prior := tilt_prior(predicted.T_map_lidar)) else []
+            if found := self._register(sweep, motion, before, predicted, priors):
+                return self._accept(found, sweep, before)
         if usable and (self.map.is_empty or is_lost):
             return self._start_map(sweep, motion, predicted)
         if is_lost:
-            self._state, self._seed = predicted.slowed(), None
+            self._state, self._seed = predicted.adrift(), None
         elif not self._seed:
             self._state = predicted
-        return Step(predicted, "lost" if is_lost else "coasting", motion is inertial)
+        return Step(predicted, "lost" if is_lost else "coasting", filters_own(predicted))
 
     def _start_map(self, sweep: Sweep, motion: MotionModel, state: State) -> Step:
         was_lost = not self.map.is_empty
         if was_lost:
             self._imu.restart()
-        self._state, self._seed, self._registered_ns = state.at_map_start(), sweep, sweep.end_ns
+        self._state, self._seed, self._registered_ns, self._failures = state.at_map_start(), sweep, sweep.end_ns, 0
         self._map_only(sweep, motion, self._state)
-        return Step(
-            state if was_lost else self._state, "lost" if was_lost else "ok", motion is not self._constant_twist
-        )
+        return Step(state, "lost", filters_own(state)) if was_lost else Step(state, "ok", filters_own(self._state))
 
     def _map_only(self, sweep: Sweep, motion: MotionModel, state: State) -> None:
         self.map.clear()
@@ -105,31 +124,42 @@ class Tracker:
         return state
 
     def _register(
-        self, sweep: Sweep, motion: MotionModel, before: State, predicted: State, tilt_prior: TiltPrior
-    ) -> Step | None:
-        priors = [prior] if (prior := tilt_prior(predicted.T_map_lidar)) else []
-        alignment, used_imu = self._aligner.align(sweep, motion, predicted, priors), motion is not self._constant_twist
-        if used_imu and (alignment is None or alignment.surprise > _SURPRISING):
-            # The IMU may have misled the registration, so the lidar alone gets a try.
-            unaided = self._constant_twist.predict(before, sweep.end_ns)
-            alone = self._aligner.align(sweep, self._constant_twist, unaided, priors)
-            if alone and not (alignment and alignment.fit.residual_m < alone.fit.residual_m):
-                alignment, used_imu, self.motion = alone, False, self._constant_twist
-        if alignment is None:
-            return None
-        if motion is not self._constant_twist:
-            self._imu.learn_noise(predicted, alignment)
-        return self._accept(alignment, sweep, before, used_imu)
+        self, sweep: Sweep, motion: MotionModel, before: State, predicted: State, priors: list[Prior]
+    ) -> Alignment | None:
+        best = self._aligner.align(sweep, motion, predicted, priors)
+        for guess in self._other_guesses(sweep, before, best):
+            other = self._aligner.align(sweep, self._constant_twist, guess, priors)
+            if other and (best is None or other.snugness > best.snugness):
+                best = other
+        if best and self.used_imu:
+            self._imu.learn_noise(predicted, best)
+        return best
 
-    def _accept(self, alignment: Alignment, sweep: Sweep, before: State, used_imu: bool) -> Step:
-        state = alignment.state
+    def _other_guesses(self, sweep: Sweep, before: State, found: Alignment | None) -> Iterator[State]:
+        if self.used_imu and (found is None or found.surprise > _SURPRISING):
+            yield self._constant_twist.predict(before, sweep.end_ns)  # The IMU may have misled the registration.
+        if not self.used_imu and sweep.end_ns - before.stamp_ns > _LOST_AFTER_NS:
+            yield self._constant_twist.one_step_on(before, sweep.end_ns)  # It may be the clock that jumped.
+
+    def _accept(self, found: Alignment, sweep: Sweep, before: State) -> Step:
+        state, coasted_ns = found.state, before.stamp_ns - self._registered_ns
+        self.used_imu = found.motion is not self._constant_twist
         self._constant_twist.learn(before, state)
-        if before.stamp_ns == self._registered_ns:
+        if coasted_ns == 0:
             self._imu.judge(before, state)
-        self.map.insert(alignment.cloud, state.T_map_lidar, sweep.voxel_size)
+        twist_covariance = state.covariance[TWIST, TWIST] + found.motion.lag_covariance
+        rating = self._rater.rate(found, sweep, (sweep.end_ns - self._registered_ns) * 1e-9, twist_covariance)
         self._state = state.after_travel(state.T_map_lidar[:3, 3] - before.T_map_lidar[:3, 3])
         self._registered_ns = sweep.end_ns
-        step = Step(state, "ok", used_imu, alignment)
-        if alignment.fit.unobserved.size:
-            self._state, step = self._state.anchored(attitude_too=not used_imu), replace(step, status="degenerate")
-        return step if used_imu else replace(step, twist_lag_variance=self._constant_twist.lag_variance)
+
+        status: Status = "ok"
+        if found.is_degenerate:
+            # Steps along the unobserved directions may be wrong, yet the map has to grow for the sake of the others.
+            self._state, status = self._state.anchored(attitude_too=not self.used_imu), "degenerate"
+        elif self._rater.can_tell_failure and rating.failure_probability > _LIKELY_FAILED:
+            self._failures += 1
+            rating = replace(rating, covariance=rating.covariance + self._failures**2 * _ONE_FAILURE)
+            return Step(state, "lost", rating, found, coasted_ns > _BRIEF_NS)
+        self._failures = 0
+        self.map.insert(found.cloud, state.T_map_lidar, sweep.voxel_size)
+        return Step(state, status, rating, found, coasted_ns > _BRIEF_NS)

@@ -1,6 +1,5 @@
 """Whether covariances can be believed: errors against the truth, and how well their covariances describe them."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +10,9 @@ from mola_lo_py.files.estimates import Estimates, elapsed_s
 from mola_lo_py.files.trajectories import Trajectory
 from mola_lo_py.files.truth import motion_at
 from mola_lo_py.geometry import Array, lie
+from mola_lo_py.uncertainty import FAILURE_M, FAILURE_RAD
 
 PARTS = {"translation": slice(0, 3), "rotation": slice(3, 6)}
-FAILURE_M, FAILURE_RAD = 0.1, math.radians(1.0)
 LOW_PROBABILITY = 0.05
 _MOST_TRUTH_SIGMAS = 0.5  # An error of the truth this large adds 12 % to an NNE of 1.
 

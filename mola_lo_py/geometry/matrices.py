@@ -51,6 +51,36 @@ def solved(a: Array, b: Array) -> Array:
 
 
 @kernel
+def cholesky(a: Array) -> Array:
+    """The lower factor of a covariance. A pivot that round-off has eaten is kept just above zero."""
+    factor = np.zeros(a.shape)
+    for row in range(len(a)):
+        for column in range(row + 1):
+            rest = a[row, column]
+            for inner in range(column):
+                rest -= factor[row, inner] * factor[column, inner]
+            if column < row:
+                factor[row, column] = rest / factor[column, column]
+            else:
+                factor[row, row] = math.sqrt(max(rest, 1e-14 * abs(a[row, row]), 1e-300))
+    return factor
+
+
+@kernel
+def inverse(a: Array) -> Array:
+    """Of a covariance, or of its inverse."""
+    factor, back = cholesky(a), np.zeros(a.shape)
+    for row in range(len(a)):
+        back[row, row] = 1.0
+        for inner in range(row):
+            for column in range(inner + 1):
+                back[row, column] -= factor[row, inner] * back[inner, column]
+        for column in range(row + 1):
+            back[row, column] /= factor[row, row]
+    return product(transposed(back), back)
+
+
+@kernel
 def eigh(a: Array) -> tuple[Array, Array]:
     """A symmetric matrix's eigenvalues, in no order, and its eigenvectors as rows. By Jacobi's rotations."""
     rest, vectors, values = transposed(a), np.zeros(a.shape), np.empty(len(a))
