@@ -139,10 +139,12 @@ def rotated_matrix(T: Array, m: Symmetric) -> Symmetric:
 
 @kernel
 def longest_row(m: Symmetric) -> tuple[Vector, float]:
-    """The row with the largest diagonal entry, and that entry."""
-    xx, xy, xz, yy, yz, zz = m
-    row, entry = ((xx, xy, xz), xx) if xx >= yy else ((xy, yy, yz), yy)
-    return (row, entry) if entry >= zz else ((xz, yz, zz), zz)
+    """The row with the largest diagonal entry, and that entry. Without a branch, which would often be mispredicted."""
+    is_x = (m[0] >= m[3]) & (m[0] >= m[5])
+    is_y = (m[3] > m[0]) & (m[3] >= m[5])
+    choice = 1.0 * is_x, 1.0 * is_y, 1.0 - is_x - is_y
+    row = multiplied(m, choice)
+    return row, dot(row, choice)
 
 
 @kernel

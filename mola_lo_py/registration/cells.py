@@ -3,6 +3,7 @@
 A cell has a row of `sums`, which points add to, and a row of `shapes`, which is refitted from it.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -24,6 +25,7 @@ from mola_lo_py.geometry.vectors import (
     rotated_matrix,
     scaled,
     scaled_matrix,
+    squared_distance,
     subtract,
     symmetric_at,
     vector_at,
@@ -31,6 +33,7 @@ from mola_lo_py.geometry.vectors import (
 from mola_lo_py.jit import kernel
 from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.covariances import REGULARIZATIONS, invertible, regularized
+from mola_lo_py.registration.grid import NONE, Grid, along_chain, chains_around
 
 # Columns of `sums`.
 _WEIGHT, _MEAN, _SCATTER, _VIEWPOINT, _FITTED_WEIGHT, SUM_COLUMNS = 0, 1, 4, 10, 13, 14
@@ -86,6 +89,24 @@ class VoxelCells:
 
     def refit(self, sums: Array, shapes: Array, cells: Array, cell_size: float) -> None:
         _fit_voxels(sums, shapes, cells, self.accumulation == "multiplicative")
+
+
+@kernel
+def shapes_within(grid: Grid, shapes: Array, centre: Vector, radius: float, found: Array) -> int:
+    """List in found[0] the usable cells whose centroid is inside the radius, and return how many."""
+    # The usual reach is spelt out, so that the compiler unrolls its loops.
+    if radius <= grid.cell_size:
+        chains = chains_around(grid, centre, np.int64(1), found)
+    else:
+        chains = chains_around(grid, centre, math.ceil(radius / grid.cell_size), found)
+    count = 0
+    for chain in range(chains):
+        entry = along_chain(grid, found[0, chain], found[1, chain])
+        if entry != NONE:
+            cell = found[0, np.uint64(count)] = np.uint64(entry)
+            inside = squared_distance(centre, vector_at(shapes, cell, CENTROID)) < radius * radius
+            count += inside & (shapes[cell, USABLE] != 0.0)
+    return count
 
 
 @kernel

@@ -20,10 +20,10 @@ from mola_lo_py.geometry.vectors import (
     vector_at,
 )
 from mola_lo_py.jit import kernel
-from mola_lo_py.registration.cells import CENTROID, COVARIANCE, USABLE
+from mola_lo_py.registration.cells import CENTROID, COVARIANCE, USABLE, shapes_within
 from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.covariances import invertible
-from mola_lo_py.registration.grid import NONE, Grid, cell_of, find, gather, key_of, scratch_for
+from mola_lo_py.registration.grid import NONE, Grid, cell_of, find, key_of, scratch_for
 from mola_lo_py.registration.pairs import PAIRED, CellMatcher, Matcher, Pairs
 from mola_lo_py.registration.tree import Tree, nearest
 from mola_lo_py.threads import Threads
@@ -76,12 +76,11 @@ def _pair_nearest_cell(
 ) -> None:
     found = scratch_for(grid, grid.cell_size)
     for i in range(start, stop):
-        query, best, least = vector_at(pairs.queries, rows[i], 0), NONE, grid.cell_size**2
-        for candidate in range(gather(grid, query, grid.cell_size, found)):
-            cell = found[candidate, 0]
+        query, best, least = vector_at(pairs.queries, rows[i], 0), NONE, math.inf
+        for candidate in range(shapes_within(grid, shapes, query, grid.cell_size, found)):
+            cell = found[0, candidate]
             square = squared_distance(query, vector_at(shapes, cell, CENTROID))
-            is_better = (square < least) & (shapes[cell, USABLE] != 0.0)
-            best, least = cell if is_better else best, square if is_better else least
+            best, least = (cell, square) if square < least else (best, least)
         if best != NONE:
             mean, covariance = vector_at(shapes, best, CENTROID), symmetric_at(shapes, best, COVARIANCE)
             _pair_gaussians(pairs, rows[i], ours, T, mean, covariance)

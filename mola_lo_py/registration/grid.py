@@ -61,38 +61,35 @@ def enter(grid: Grid, entry: int, key: int) -> None:
 @kernel
 def find(grid: Grid, key: int) -> int:
     """The entry with this key, or NONE."""
-    return _along_chain(grid, grid.heads[np.uint64(slot_of(key, len(grid.heads)))], key)
+    return along_chain(grid, grid.heads[np.uint64(slot_of(key, len(grid.heads)))], key)
 
 
 @kernel
-def _along_chain(grid: Grid, entry: int, key: int) -> int:
+def along_chain(grid: Grid, entry: int, key: int) -> int:
     while entry != NONE and grid.keys[np.uint64(entry)] != key:
         entry = grid.links[np.uint64(entry)]
     return entry
 
 
 @kernel
-def gather(grid: Grid, centre: Vector, radius: float, found: Array) -> int:
-    """List in found[:, 0] the entries of the cells that a ball's bounding box touches, and return how many."""
-    low = cell_of((centre[0] - radius, centre[1] - radius, centre[2] - radius), grid.cell_size)
-    high = cell_of((centre[0] + radius, centre[1] + radius, centre[2] + radius), grid.cell_size)
-    # Whether a cell is empty cannot be predicted, so that is sorted out first, and without a branch.
-    chains = count = 0
-    for x in range(low[0], high[0] + 1):
-        for y in range(low[1], high[1] + 1):
-            for z in range(low[2], high[2] + 1):
-                key = key_of(grid.level, (x, y, z))
+def chains_around(grid: Grid, centre: Vector, reach: int, found: Array) -> int:
+    """List the first entry and the key for each cell within `reach` cells that has a chain, and return how many.
+
+    Whether a cell is empty cannot be predicted, so this has no branch for it.
+    """
+    cell, count = cell_of(centre, grid.cell_size), 0
+    for x in range(-reach, reach + 1):
+        for y in range(-reach, reach + 1):
+            for z in range(-reach, reach + 1):
+                key = key_of(grid.level, (cell[0] + x, cell[1] + y, cell[2] + z))
                 head = grid.heads[np.uint64(slot_of(key, len(grid.heads)))]
-                found[np.uint64(chains), 0], found[np.uint64(chains), 1] = head, key
-                chains += head != NONE
-    for chain in range(chains):
-        entry = found[np.uint64(count), 0] = _along_chain(grid, found[chain, 0], found[chain, 1])
-        count += entry != NONE
+                found[0, np.uint64(count)], found[1, np.uint64(count)] = head, key
+                count += head != NONE
     return count
 
 
 @kernel
 def scratch_for(grid: Grid, radius: float) -> Array:
-    """Room for any result of `gather`."""
-    width = int(2.0 * radius / grid.cell_size) + 3
-    return np.empty((width * width * width, 2), np.int64)
+    """Room for the chains around a point, out to this radius."""
+    width = 2 * math.ceil(radius / grid.cell_size) + 1
+    return np.empty((2, width * width * width), np.int64)

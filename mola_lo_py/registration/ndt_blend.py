@@ -23,9 +23,9 @@ from mola_lo_py.geometry.vectors import (
     vector_at,
 )
 from mola_lo_py.jit import kernel
-from mola_lo_py.registration.cells import CENTROID, NORMAL, USABLE, VARIANCE
+from mola_lo_py.registration.cells import CENTROID, NORMAL, VARIANCE, shapes_within
 from mola_lo_py.registration.cloud import Cloud
-from mola_lo_py.registration.grid import NONE, Grid, gather, scratch_for
+from mola_lo_py.registration.grid import Grid, scratch_for
 from mola_lo_py.registration.pairs import PAIRED, CellMatcher, Pairs
 from mola_lo_py.threads import Threads
 
@@ -78,18 +78,21 @@ class NdtBlendMatcher(CellMatcher):
 @kernel
 def _pair_planes(start: int, stop: int, rows: Array, grid: Grid, planes: Array, blend: _Blend, pairs: Pairs) -> None:
     found = scratch_for(grid, blend.search_radius)
+    squares = np.empty(found.shape[1])
     for i in range(start, stop):
-        row = rows[i]
+        row = np.uint64(rows[i])
         query = vector_at(pairs.queries, row, 0)
-        count = _keep_within(planes, found, gather(grid, query, blend.search_radius, found), query, blend.search_radius)
-        closest = _closest(planes, found, count, query)
-        if closest == NONE:
+        count = shapes_within(grid, planes, query, blend.search_radius, found)
+        if count == 0:
             continue
+        closest = _measure_heights(planes, found, count, query, squares)
         if blend.temperature == 0.0:
-            centroid, normal = vector_at(planes, closest, CENTROID), vector_at(planes, closest, NORMAL)
-            variance, weight_sum = planes[closest, VARIANCE], _taper(squared_distance(query, centroid), blend)
+            plane = found[0, closest]
+            centroid, normal = vector_at(planes, plane, CENTROID), vector_at(planes, plane, NORMAL)
+            variance, weight_sum = planes[plane, VARIANCE], _taper(squared_distance(query, centroid), blend)
         else:
-            centroid, normal, variance, weight_sum = _blended(planes, found, count, closest, query, blend)
+            _soften(squares, count, squares[closest], blend.temperature)
+            centroid, normal, variance, weight_sum = _blended(planes, found, count, squares, query, blend)
         near = abs(dot(normal, subtract(query, centroid))) <= blend.distance_threshold
         if near and weight_sum >= blend.min_weight_sum:
             put_vector(pairs.targets, row, 0, centroid)
@@ -98,29 +101,23 @@ def _pair_planes(start: int, stop: int, rows: Array, grid: Grid, planes: Array, 
 
 
 @kernel
-def _keep_within(planes: Array, found: Array, count: int, query: Vector, radius: float) -> int:
-    """Reduce `found` to the planes whose centroid is inside the radius."""
-    kept = 0
+def _measure_heights(planes: Array, found: Array, count: int, query: Vector, squares: Array) -> int:
+    """Write the query's squared distance from each candidate plane, and return the closest candidate."""
+    closest, least = 0, math.inf
     for candidate in range(count):
-        plane = found[np.uint64(kept), 0] = np.uint64(found[candidate, 0])
-        inside = squared_distance(query, vector_at(planes, plane, CENTROID)) < radius * radius
-        kept += inside & (planes[plane, USABLE] != 0.0)
-    return kept
-
-
-@kernel
-def _squared_height(planes: Array, plane: int, query: Vector) -> float:
-    return dot(vector_at(planes, plane, NORMAL), subtract(query, vector_at(planes, plane, CENTROID))) ** 2
-
-
-@kernel
-def _closest(planes: Array, found: Array, count: int, query: Vector) -> int:
-    closest, least = NONE, math.inf
-    for candidate in range(count):
-        square = _squared_height(planes, found[candidate, 0], query)
-        if square < least:
-            closest, least = found[candidate, 0], square
+        plane = np.uint64(found[0, candidate])
+        square = dot(vector_at(planes, plane, NORMAL), subtract(query, vector_at(planes, plane, CENTROID))) ** 2
+        squares[candidate] = square
+        closest, least = (candidate, square) if square < least else (closest, least)
     return closest
+
+
+@kernel
+def _soften(squares: Array, count: int, least: float, temperature: float) -> None:
+    """Turn squared heights into weights. They count from the least, or a small temperature would underflow them all."""
+    sharpness = 0.5 / max(temperature * temperature, 1e-300)
+    for candidate in range(count):
+        squares[candidate] = math.exp(sharpness * (least - squares[candidate]))
 
 
 @kernel
@@ -129,16 +126,12 @@ def _taper(squared_radius: float, blend: _Blend) -> float:
 
 
 @kernel
-def _blended(planes: Array, found: Array, count: int, closest: int, query: Vector, blend: _Blend) -> _Plane:
-    # Heights count from the closest plane's, or a small temperature would underflow every weight.
-    least = _squared_height(planes, closest, query)
-    sharpness = 0.5 / max(blend.temperature**2, 1e-300)
+def _blended(planes: Array, found: Array, count: int, weights: Array, query: Vector, blend: _Blend) -> _Plane:
     weight_sum, variance, shift, scatter = 0.0, 0.0, (0.0, 0.0, 0.0), isotropic(0.0)
     for candidate in range(count):
-        plane = found[candidate, 0]
+        plane = np.uint64(found[0, candidate])
         offset = subtract(vector_at(planes, plane, CENTROID), query)
-        excess = 0.0 if plane == closest else max(_squared_height(planes, plane, query) - least, 0.0)
-        weight = _taper(dot(offset, offset), blend) * math.exp(-sharpness * excess)
+        weight = _taper(dot(offset, offset), blend) * weights[candidate]
         weight_sum += weight
         variance += weight * planes[plane, VARIANCE]
         shift = add_scaled(shift, weight, offset)
