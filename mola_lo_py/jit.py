@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,12 +19,13 @@ log = logging.getLogger(__name__)
 
 # Fused multiply-add and reordered sums, but NaN and inf keep their meaning.
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
+_OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 _digest_of_module: dict[str, str] = {}
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code on disk."""
-    decorate = partial(numba.njit, function, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    decorate = partial(numba.njit, function, nogil=True, **_OPTIONS)
     # Numba fixes a function's cache folder while decorating it; other users of Numba keep theirs.
     theirs = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(cache_folder() / _digest(function))
@@ -33,6 +35,12 @@ def kernel(function: Function) -> Function:
         return cast(Function, decorate(cache=False))
     finally:
         numba.config.CACHE_DIR = theirs
+
+
+def inlined(function: Function) -> Function:
+    """A small piece that is compiled into the kernels that call it. Called from Python, it stays plain Python."""
+    _digest(function)
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def cache_folder() -> Path:

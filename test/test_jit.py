@@ -8,13 +8,16 @@ KERNEL = "from mola_lo_py.jit import kernel\n{}\n@kernel\ndef value():\n    retu
 CALLERS = {
     "by_name": KERNEL.format("from callee import value as theirs", "theirs()"),
     "by_module": KERNEL.format("import callee", "callee.value()"),
+    "by_piece": KERNEL.format("from pieces import value as theirs", "theirs()"),
     "by_constant": KERNEL.format("from constants import VALUE", "VALUE"),
 }
 
 
 def run(folder, value):
     """What the callers return, and how often the pause for compiling was explained."""
-    for name, source in {**CALLERS, "callee": KERNEL.format("", value), "constants": f"VALUE = {value}"}.items():
+    callee = KERNEL.format("", value)
+    imported = {"callee": callee, "pieces": callee.replace("kernel", "inlined"), "constants": f"VALUE = {value}"}
+    for name, source in {**CALLERS, **imported}.items():
         (folder / f"{name}.py").write_text(source)
     script = f"import sys; sys.path.append({str(folder)!r})\nfor name in {[*CALLERS]}: print(__import__(name).value())"
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "cache")}
@@ -22,7 +25,8 @@ def run(folder, value):
     return done.stdout.split(), done.stderr.count("Compiling kernels")
 
 
-def test_kernels_compile_anew_when_what_they_import_changes(tmp_path):
-    assert run(tmp_path, 1) == (["1"] * 3, 1)
-    assert run(tmp_path, 4) == (["4"] * 3, 1)
+def test_kernels_compile_once_and_anew_when_what_they_import_changes(tmp_path):
+    assert run(tmp_path, 1) == (["1"] * 4, 1)
+    assert run(tmp_path, 1) == (["1"] * 4, 0)
+    assert run(tmp_path, 4) == (["4"] * 4, 1)
     assert not (tmp_path / "__pycache__").exists()

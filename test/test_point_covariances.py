@@ -1,5 +1,7 @@
 """Eigenvectors, nearest neighbours and the five regularisations, against NumPy and SciPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from clouds import box, full, packed, pose
@@ -10,9 +12,12 @@ from scipy.spatial import cKDTree
 
 from mola_lo_py.geometry.eigen import dominant_axis, eigen, minor_axis
 from mola_lo_py.geometry.matrices import eigh, solved
+from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.covariances import point_covariances
+from mola_lo_py.registration.gicp import GicpMatcher
 from mola_lo_py.registration.neighbors import nearest_neighbors
-from mola_lo_py.registration.tree import nearest, tree_of
+from mola_lo_py.registration.pairs import PAIRED, pending_pairs
+from mola_lo_py.registration.tree import tree_of
 from mola_lo_py.threads import Threads
 
 RNG = np.random.default_rng(0)
@@ -69,13 +74,14 @@ def test_neighbours_are_as_near_as_scipy_s(name, k):
 
 
 @pytest.mark.parametrize("name", CLOUDS)
-def test_the_nearest_point_within_reach_is_scipy_s(name):
-    tree, rng = tree_of(CLOUDS[name]), np.random.default_rng(1)
-    queries = rng.choice(tree.points, 200) + rng.normal(0, 0.4, (200, 3))
-    stack = np.empty(len(tree.nodes), np.int64)
-    places = np.array([nearest(tree.points, tree.nodes, tree.boxes, tuple(query), 0.5, stack) for query in queries])
-    distances = np.where(places < 0, np.inf, np.linalg.norm(tree.points[places] - queries, axis=1))
-    assert_allclose(distances, cKDTree(tree.points).query(queries, distance_upper_bound=0.5)[0])
+def test_gicp_s_nearest_point_within_reach_is_scipy_s(name):
+    points, rng = CLOUDS[name], np.random.default_rng(1)
+    pairs, covariances = pending_pairs(200, 3), np.tile(packed(np.eye(3)), (max(len(points), 200), 1))
+    pairs.queries[:] = rng.choice(points, 200) + rng.normal(0, 0.4, (200, 3))
+    source = replace(Cloud.of(pairs.queries), covariances=covariances)
+    GicpMatcher(tree_of(points), covariances, 0.5).pair(pairs, source, np.eye(4), Threads())
+    distances = np.where(pairs.states == PAIRED, np.linalg.norm(pairs.targets - pairs.queries, axis=1), np.inf)
+    assert_allclose(distances, cKDTree(points).query(pairs.queries, distance_upper_bound=0.5)[0])
 
 
 def by_the_book(C, regularization):

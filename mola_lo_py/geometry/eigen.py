@@ -18,7 +18,7 @@ from mola_lo_py.geometry.vectors import (
     scaled,
     scaled_matrix,
 )
-from mola_lo_py.jit import kernel
+from mola_lo_py.jit import inlined, kernel
 
 
 @kernel
@@ -44,7 +44,7 @@ def minor_axis(m: Symmetric) -> Vector:
     return dominant_axis(scaled_matrix(-1.0, m))
 
 
-@kernel
+@inlined
 def _most_separated_axis(m: Symmetric) -> tuple[Vector, bool]:
     """The eigenvector whose eigenvalue is farthest from the others, so well conditioned; and whether it is the top."""
     centred = add_scaled_matrix(m, -(m[0] + m[3] + m[5]) / 3.0, isotropic(1.0))
@@ -63,7 +63,7 @@ def _most_separated_axis(m: Symmetric) -> tuple[Vector, bool]:
     return normalized(row), math.copysign(1.0, product) > 0.0
 
 
-@kernel
+@inlined
 def _axes_across(m: Symmetric, axis: Vector) -> tuple[Vector, Vector]:
     """The two eigenvectors perpendicular to the eigenvector `axis`, that of the larger eigenvalue first."""
     u = normalized(cross(axis, (1.0, 0.0, 0.0) if abs(axis[0]) < 0.6 else (0.0, 1.0, 0.0)))

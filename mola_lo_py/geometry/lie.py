@@ -26,7 +26,7 @@ from mola_lo_py.geometry.vectors import (
     vector_at,
     vector_from,
 )
-from mola_lo_py.jit import kernel
+from mola_lo_py.jit import inlined, kernel
 
 
 @kernel
@@ -38,7 +38,7 @@ def skew(v: Array) -> Array:
     return W
 
 
-@kernel
+@inlined
 def _series(w: Vector) -> Vector:
     """sin(a)/a, (1 - cos(a))/a^2 and (a - sin(a))/a^3, for a = |w|."""
     square = dot(w, w)
@@ -49,7 +49,7 @@ def _series(w: Vector) -> Vector:
     return sinc, (1.0 - math.cos(angle)) / square, (1.0 - sinc) / square
 
 
-@kernel
+@inlined
 def _polynomial(w: Vector, first: float, second: float, v: Vector) -> Vector:
     """(I + first W + second W^2) v, for W = skew(w)."""
     turned = cross(w, v)
@@ -64,7 +64,7 @@ def turn_in_place(T: Array, w: Vector) -> None:
         put_vector(T, row, 0, _polynomial(w, -first, second, vector_at(T, row, 0)))
 
 
-@kernel
+@inlined
 def _put_exp(T: Array, twist: Array, time: float) -> None:
     """Turn a 4x4 of zeros into Exp(twist * time)."""
     v, w = scaled(time, vector_from(twist, 0)), scaled(time, vector_from(twist, 3))
@@ -98,7 +98,7 @@ def exp_rotation(w: Array) -> Array:
     return R
 
 
-@kernel
+@inlined
 def _rotation_vector(x: Vector, y: Vector, z: Vector) -> Vector:
     """Of the rotation with these rows."""
     sine_axis = scaled(0.5, (z[1] - y[2], x[2] - z[0], y[0] - x[1]))

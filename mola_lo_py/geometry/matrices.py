@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mola_lo_py.geometry import Array
-from mola_lo_py.jit import kernel
+from mola_lo_py.jit import inlined, kernel
 
 _MOST_SWEEPS = 30
 
@@ -100,7 +100,7 @@ def eigh(a: Array) -> tuple[Array, Array]:
     return values, vectors
 
 
-@kernel
+@inlined
 def _decouple(a: Array, vectors: Array, p: int, q: int) -> None:
     """Turn the axes p and q so that a[p, q] becomes zero."""
     ratio = 0.5 * (a[q, q] - a[p, p]) / a[p, q]

@@ -63,20 +63,23 @@ def _locate(
     grid: Grid, points: Array, count: int, sums: Array, last_insertion: Array, insertion: int
 ) -> tuple[Array, Array, int]:
     """Each point's cell, made if need be; those cells without repeats; and the new number of cells."""
-    cells, changed = np.empty(len(points), np.int64), np.empty(len(points) + 1, np.int64)
-    changes = 0
+    cells, changed = np.empty(len(points), np.uint32), np.empty(len(points) + 1, np.uint32)
+    keys, changes = np.empty(len(points), np.int64), 0
     for i in range(len(points)):
-        key = key_of(grid.level, cell_of(vector_at(points, i, 0), grid.cell_size))
-        cell = find(grid, key)
+        keys[i] = key_of(grid.level, cell_of(vector_at(points, i, 0), grid.cell_size))
+    for i in range(len(points)):
+        cell = find(grid, keys[i])
         if cell == NONE:
             cell, count = count, count + 1
-            enter(grid, cell, key)
+            enter(grid, cell, keys[i])
             last_insertion[cell] = 0
             for column in range(SUM_COLUMNS):
                 sums[cell, column] = 0.0
-        cells[i] = changed[changes] = cell
-        changes += last_insertion[cell] != insertion
-        last_insertion[cell] = insertion
+        cells[i] = cell
+    for i in range(len(points)):
+        changed[changes] = cells[i]
+        changes += last_insertion[cells[i]] != insertion
+        last_insertion[cells[i]] = insertion
     return cells, changed[:changes], count
 
 

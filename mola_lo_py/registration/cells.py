@@ -30,7 +30,7 @@ from mola_lo_py.geometry.vectors import (
     symmetric_at,
     vector_at,
 )
-from mola_lo_py.jit import kernel
+from mola_lo_py.jit import inlined, kernel
 from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.covariances import REGULARIZATIONS, invertible, regularized
 from mola_lo_py.registration.grid import NONE, Grid, along_chain, chains_around
@@ -71,9 +71,10 @@ class SurfaceCells:
         _add_moments(sums, cells, points_map, T_map_cloud)
 
     def refit(self, sums: Array, shapes: Array, cells: Array, cell_size: float) -> None:
-        _fit_planes(sums, shapes, cells, cell_size, _LEAST_INCIDENCE if self.has_viewpoint else 0.0)
+        grown = _grown(sums, shapes, cells)
+        _fit_planes(sums, shapes, grown, cell_size, _LEAST_INCIDENCE if self.has_viewpoint else 0.0)
         if self.regularization:
-            _fit_gaussians(sums, shapes, cells, REGULARIZATIONS.index(self.regularization))
+            _fit_gaussians(sums, shapes, grown, REGULARIZATIONS.index(self.regularization))
 
 
 @dataclass(frozen=True)
@@ -91,12 +92,12 @@ class VoxelCells:
         _fit_voxels(sums, shapes, cells, self.accumulation == "multiplicative")
 
 
-@kernel
+@inlined
 def shapes_within(grid: Grid, shapes: Array, centre: Vector, radius: float, found: Array) -> int:
     """List in found[0] the usable cells whose centroid is inside the radius, and return how many."""
     # The usual reach is spelt out, so that the compiler unrolls its loops.
     if radius <= grid.cell_size:
-        chains = chains_around(grid, centre, np.int64(1), found)
+        chains = chains_around(grid, centre, 1, found)
     else:
         chains = chains_around(grid, centre, math.ceil(radius / grid.cell_size), found)
     count = 0
@@ -123,7 +124,7 @@ def _add_moments(sums: Array, cells: Array, points: Array, T_map_cloud: Array) -
         put_symmetric(sums, cell, _SCATTER, scatter)
 
 
-@kernel
+@inlined
 def _move_mean(sums: Array, cell: int, column: int, value: Vector, share: float) -> Vector:
     mean = vector_at(sums, cell, column)
     offset = subtract(value, mean)
@@ -132,22 +133,28 @@ def _move_mean(sums: Array, cell: int, column: int, value: Vector, share: float)
 
 
 @kernel
+def _grown(sums: Array, shapes: Array, cells: Array) -> Array:
+    """Move the centroids of the cells that have grown enough, and list those with the points for a shape."""
+    grown, count = np.empty(len(cells), np.uint32), 0
+    for cell in cells:
+        if sums[cell, _WEIGHT] >= _REFIT_GROWTH * sums[cell, _FITTED_WEIGHT]:
+            sums[cell, _FITTED_WEIGHT], shapes[cell, USABLE] = sums[cell, _WEIGHT], 0.0
+            put_vector(shapes, cell, CENTROID, vector_at(sums, cell, _MEAN))
+            grown[count] = cell
+            count += sums[cell, _WEIGHT] >= _LEAST_POINTS
+    return grown[:count]
+
+
+@kernel
 def _fit_planes(sums: Array, shapes: Array, cells: Array, cell_size: float, least_incidence: float) -> None:
     for cell in cells:
         count, centroid = sums[cell, _WEIGHT], vector_at(sums, cell, _MEAN)
-        if count < _REFIT_GROWTH * sums[cell, _FITTED_WEIGHT]:
-            continue
-        sums[cell, _FITTED_WEIGHT] = count
-        put_vector(shapes, cell, CENTROID, centroid)
-        shapes[cell, USABLE] = 0.0
-        if count < _LEAST_POINTS:
-            continue
         (_, across, through), _, _, normal = eigen(scaled_matrix(1.0 / count, symmetric_at(sums, cell, _SCATTER)))
         ray = subtract(centroid, vector_at(sums, cell, _VIEWPOINT))
         shapes[cell, USABLE] = (
-            across >= (_LEAST_WIDTH * cell_size) ** 2
-            and (through <= _MOST_THICKNESS**2 * across or through > _BULK_M**2)
-            and dot(ray, normal) ** 2 >= least_incidence**2 * dot(ray, ray)
+            (across >= (_LEAST_WIDTH * cell_size) ** 2)
+            & ((through <= _MOST_THICKNESS**2 * across) | (through > _BULK_M**2))
+            & (dot(ray, normal) ** 2 >= least_incidence**2 * dot(ray, ray))
         )
         put_vector(shapes, cell, NORMAL, normal)
         # Few points fit a plane too well: three degrees of freedom go to the fit, and the rest earn trust slowly.

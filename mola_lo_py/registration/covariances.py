@@ -21,7 +21,7 @@ from mola_lo_py.geometry.vectors import (
     subtract,
     vector_at,
 )
-from mola_lo_py.jit import kernel
+from mola_lo_py.jit import inlined, kernel
 from mola_lo_py.registration.neighbors import nearest_neighbors
 from mola_lo_py.registration.tree import Tree, tree_of
 from mola_lo_py.threads import Threads
@@ -81,7 +81,7 @@ def regularized(C: Symmetric, regularization: int) -> Symmetric:
     return add_scaled_matrix(in_plane, values[2], outer(minor))
 
 
-@kernel
+@inlined
 def invertible(C: Symmetric) -> Symmetric:
     """Without regularisation, exactly flat or repeated points give a singular covariance."""
     trace = C[0] + C[3] + C[5]

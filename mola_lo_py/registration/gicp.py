@@ -19,7 +19,7 @@ from mola_lo_py.geometry.vectors import (
     symmetric_at,
     vector_at,
 )
-from mola_lo_py.jit import kernel
+from mola_lo_py.jit import inlined, kernel
 from mola_lo_py.registration.cells import CENTROID, COVARIANCE, USABLE, shapes_within
 from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.covariances import invertible
@@ -97,7 +97,7 @@ def _pair_own_voxel(
             _pair_gaussians(pairs, rows[i], ours, T, mean, covariance)
 
 
-@kernel
+@inlined
 def _pair_gaussians(pairs: Pairs, row: int, ours: Array, T: Array, mean: Vector, covariance: Symmetric) -> None:
     """Weigh the pair by (C_target + R C_source R^T)^-1. Its axes are that matrix's pivoted Cholesky factor."""
     weight = inverted(invertible(add_scaled_matrix(covariance, 1.0, rotated_matrix(T, symmetric_at(ours, row, 0)))))

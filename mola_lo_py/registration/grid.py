@@ -7,7 +7,7 @@ import numpy as np
 
 from mola_lo_py.geometry import Array
 from mola_lo_py.geometry.vectors import Vector
-from mola_lo_py.jit import kernel
+from mola_lo_py.jit import inlined
 
 NONE = -1
 LEVEL_SHIFT = 60
@@ -33,45 +33,45 @@ def empty_grid(capacity: int, cell_size: float) -> Grid:
     return Grid(heads, np.empty(capacity, np.int32), np.empty(capacity, np.int64), 0, float(cell_size))
 
 
-@kernel
+@inlined
 def cell_of(point: Vector, cell_size: float) -> Cell:
     per_metre = 1.0 / cell_size
     return math.floor(point[0] * per_metre), math.floor(point[1] * per_metre), math.floor(point[2] * per_metre)
 
 
-@kernel
+@inlined
 def key_of(level: int, cell: Cell) -> int:
     """Three bits of level and 20 for each axis, so keys repeat a million cells apart."""
     return level << LEVEL_SHIFT | (cell[0] & 0xFFFFF) << 40 | (cell[1] & 0xFFFFF) << 20 | cell[2] & 0xFFFFF
 
 
-@kernel
+@inlined
 def slot_of(key: int, slots: int) -> int:
     """Cells above one another get adjacent slots, which share a cache line. `slots` is a power of two."""
     return (((key >> 20) * HASH_FACTOR >> 36) + key) & (slots - 1)
 
 
-@kernel
+@inlined
 def enter(grid: Grid, entry: int, key: int) -> None:
     slot = slot_of(key, len(grid.heads))
     grid.keys[entry], grid.links[entry] = key, grid.heads[slot]
     grid.heads[slot] = entry
 
 
-@kernel
+@inlined
 def find(grid: Grid, key: int) -> int:
     """The entry with this key, or NONE."""
     return along_chain(grid, grid.heads[np.uint64(slot_of(key, len(grid.heads)))], key)
 
 
-@kernel
+@inlined
 def along_chain(grid: Grid, entry: int, key: int) -> int:
     while entry != NONE and grid.keys[np.uint64(entry)] != key:
         entry = grid.links[np.uint64(entry)]
     return entry
 
 
-@kernel
+@inlined
 def chains_around(grid: Grid, centre: Vector, reach: int, found: Array) -> int:
     """List the first entry and the key for each cell within `reach` cells that has a chain, and return how many.
 
@@ -88,7 +88,7 @@ def chains_around(grid: Grid, centre: Vector, reach: int, found: Array) -> int:
     return count
 
 
-@kernel
+@inlined
 def scratch_for(grid: Grid, radius: float) -> Array:
     """Room for the chains around a point, out to this radius."""
     width = 2 * math.ceil(radius / grid.cell_size) + 1

@@ -22,7 +22,7 @@ from mola_lo_py.geometry.vectors import (
     subtract,
     vector_at,
 )
-from mola_lo_py.jit import kernel
+from mola_lo_py.jit import inlined, kernel
 from mola_lo_py.registration.cells import CENTROID, NORMAL, VARIANCE, shapes_within
 from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.grid import Grid, scratch_for
@@ -100,7 +100,7 @@ def _pair_planes(start: int, stop: int, rows: Array, grid: Grid, planes: Array, 
             pairs.states[row] = PAIRED
 
 
-@kernel
+@inlined
 def _measure_heights(planes: Array, found: Array, count: int, query: Vector, squares: Array) -> int:
     """Write the query's squared distance from each candidate plane, and return the closest candidate."""
     closest, least = 0, math.inf
@@ -112,7 +112,7 @@ def _measure_heights(planes: Array, found: Array, count: int, query: Vector, squ
     return closest
 
 
-@kernel
+@inlined
 def _soften(squares: Array, count: int, least: float, temperature: float) -> None:
     """Turn squared heights into weights. They count from the least, or a small temperature would underflow them all."""
     sharpness = 0.5 / max(temperature * temperature, 1e-300)
@@ -120,12 +120,12 @@ def _soften(squares: Array, count: int, least: float, temperature: float) -> Non
         squares[candidate] = math.exp(sharpness * (least - squares[candidate]))
 
 
-@kernel
+@inlined
 def _taper(squared_radius: float, blend: _Blend) -> float:
     return (1.0 - squared_radius / blend.search_radius**2) ** 2 if blend.smooth_cutoff else 1.0
 
 
-@kernel
+@inlined
 def _blended(planes: Array, found: Array, count: int, weights: Array, query: Vector, blend: _Blend) -> _Plane:
     weight_sum, variance, shift, scatter = 0.0, 0.0, (0.0, 0.0, 0.0), isotropic(0.0)
     for candidate in range(count):

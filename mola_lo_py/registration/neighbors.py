@@ -10,7 +10,7 @@ import numpy as np
 
 from mola_lo_py.geometry import Array
 from mola_lo_py.geometry.vectors import Vector, column_at, put_column, squared_distance, vector_at
-from mola_lo_py.jit import kernel
+from mola_lo_py.jit import inlined, kernel
 from mola_lo_py.registration.grid import NONE
 from mola_lo_py.registration.tree import CHILDREN, START, STOP, Box, Tree, box_at, squared_gap
 from mola_lo_py.threads import Threads
@@ -54,7 +54,7 @@ def _search(start: int, stop: int, points: Array, nodes: Array, boxes: Array, ne
             limit *= 2.5
 
 
-@kernel
+@inlined
 def _gather(
     points: Array,
     nodes: Array,
@@ -86,13 +86,13 @@ def _gather(
     return count
 
 
-@kernel
+@inlined
 def _measure(candidates: Array, count: int, query: Vector, squares: Array) -> None:
     for i in range(count):
         squares[i] = squared_distance(column_at(candidates, 0, i), query)
 
 
-@kernel
+@inlined
 def _kth_square(squares: Array, count: int, k: int, guess: float, limit: float) -> tuple[float, float]:
     """Two bounds: fewer than k squares reach the first, and k the second, or more if they tie. inf: past the limit."""
     inner, outer, bound = -1.0, math.inf, min(guess, limit)
@@ -108,7 +108,7 @@ def _kth_square(squares: Array, count: int, k: int, guess: float, limit: float) 
     return inner, outer
 
 
-@kernel
+@inlined
 def _choose(squares: Array, count: int, k: int, inner: float, outer: float, chosen: Array) -> None:
     """Put first in `chosen` the places of the k least squares."""
     found = 0

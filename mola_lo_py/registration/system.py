@@ -24,7 +24,7 @@ from mola_lo_py.geometry.vectors import (
     vector_at,
     vector_from,
 )
-from mola_lo_py.jit import kernel
+from mola_lo_py.jit import inlined, kernel
 from mola_lo_py.registration.pairs import PAIRED, PENDING, Pairs
 
 UNKNOWNS = 12
@@ -84,7 +84,7 @@ def costs_of(pairs: Pairs, points: Array, T: Array) -> tuple[Array, Array]:
     return rows[:count], costs[:count]
 
 
-@kernel
+@inlined
 def _offset(targets: Array, points: Array, T: Array, i: int) -> Vector:
     return subtract(transformed(T, vector_at(points, i, 0)), vector_at(targets, i, 0))
 
@@ -112,7 +112,7 @@ def linear_system(pairs: Pairs, points: Array, times: Array, T: Array, rows: Arr
     return system
 
 
-@kernel
+@inlined
 def _tabulate(
     table: Array, pairs: Pairs, axis: int, points: Array, times: Array, T: Array, rows: Array, weights: Array
 ) -> bool:
@@ -132,7 +132,7 @@ def _tabulate(
     return is_timed
 
 
-@kernel
+@inlined
 def _add_products(system: Array, table: Array, columns: int, unknowns: int) -> None:
     """Add table @ table.T. BLAS would wake threads of its own for it, and round differently with their number."""
     for first in range(unknowns + 1):

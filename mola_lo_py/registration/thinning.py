@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from mola_lo_py.errors import InputError
 from mola_lo_py.geometry import Array
 from mola_lo_py.geometry.vectors import column_at, dot
-from mola_lo_py.jit import kernel
+from mola_lo_py.jit import inlined, kernel
 from mola_lo_py.registration.grid import HASH_FACTOR, cell_of, key_of
 
 MAX_POINTS = 20_000_000
@@ -84,7 +84,7 @@ def _first_of_each_voxel(points: Array, voxel_size: float, min_range: float, max
     return rows[:count]
 
 
-@kernel
+@inlined
 def _fill_keys(keys: Array, columns: Array, points: Array, size: float, min_range: float, max_range: float) -> None:
     """Copying the points into columns first lets the arithmetic vectorise, whatever their layout."""
     for i in range(len(points)):
@@ -95,7 +95,7 @@ def _fill_keys(keys: Array, columns: Array, points: Array, size: float, min_rang
         keys[i] = key_of(0, cell_of(point, size)) if within else _NO_KEY
 
 
-@kernel
+@inlined
 def _run_starts(keys: Array, length: int, places: Array) -> int:
     """List the keys that differ from the one before. Along a beam, that turns most points away."""
     count, before = 0, _NO_KEY
@@ -105,7 +105,7 @@ def _run_starts(keys: Array, length: int, places: Array) -> int:
     return count
 
 
-@kernel
+@inlined
 def _slot_for(bricks: Array, brick: int) -> np.uint64:
     """The brick's row of an open-addressed table, or the empty one where it belongs."""
     last = np.uint64(len(bricks) - 1)

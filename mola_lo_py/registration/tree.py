@@ -7,7 +7,7 @@ import numpy as np
 
 from mola_lo_py.geometry import Array
 from mola_lo_py.geometry.vectors import Vector, dot, put_vector, squared_distance, subtract, vector_at
-from mola_lo_py.jit import kernel
+from mola_lo_py.jit import inlined, kernel
 from mola_lo_py.registration.grid import NONE
 
 _LEAF_SIZE = 32
@@ -57,7 +57,7 @@ def _grow(points: Array, rows: Array, nodes: Array, boxes: Array) -> int:
     return count
 
 
-@kernel
+@inlined
 def box_of(points: Array) -> Box:
     low, high = (math.inf, math.inf, math.inf), (-math.inf, -math.inf, -math.inf)
     for i in range(len(points)):
@@ -66,17 +66,17 @@ def box_of(points: Array) -> Box:
     return low, high
 
 
-@kernel
+@inlined
 def _lowest(a: Vector, b: Vector) -> Vector:
     return a[0] if a[0] < b[0] else b[0], a[1] if a[1] < b[1] else b[1], a[2] if a[2] < b[2] else b[2]
 
 
-@kernel
+@inlined
 def _highest(a: Vector, b: Vector) -> Vector:
     return a[0] if a[0] > b[0] else b[0], a[1] if a[1] > b[1] else b[1], a[2] if a[2] > b[2] else b[2]
 
 
-@kernel
+@inlined
 def _partition(points: Array, rows: Array, axis: int, cut: float) -> int:
     """Move to the front the points below the cut, and count them. Swapping every point spares a branch."""
     below = 0
@@ -89,18 +89,18 @@ def _partition(points: Array, rows: Array, axis: int, cut: float) -> int:
     return below
 
 
-@kernel
+@inlined
 def squared_gap(a: Box, b: Box) -> float:
     gap = _highest(_highest(subtract(a[0], b[1]), subtract(b[0], a[1])), (0.0, 0.0, 0.0))
     return dot(gap, gap)
 
 
-@kernel
+@inlined
 def box_at(boxes: Array, node: int) -> Box:
     return vector_at(boxes, node, 0), vector_at(boxes, node, 3)
 
 
-@kernel
+@inlined
 def nearest(points: Array, nodes: Array, boxes: Array, query: Vector, reach: float, stack: Array) -> int:
     """The place in the tree's points of the nearest within reach, or NONE. `stack` has room for every node."""
     best, least = NONE, reach * reach
