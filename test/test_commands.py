@@ -182,7 +182,8 @@ def test_real_bags(mola_lo, data_dir, tmp_path):
     mola_lo("run", data_dir / "bags/ouster-os1-ros1.mcap", "--out", tmp_path)
     _, rows, summary = results(tmp_path)
     assert (len(rows), summary["outcome"]) == (2, "complete")
-    assert summary["counts"]["imu_samples"] > 0
+    # Its clouds are stamped on the host's clock, and its IMU on the sensor's.
+    assert any("imu.time_offset: 158807341" in warning for warning in summary["warnings"])
 
 
 def test_a_kitti_run_against_its_folder_and_its_file(mola_lo, kitti_dir, tmp_path):

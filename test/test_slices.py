@@ -5,7 +5,7 @@ import pytest
 
 from mola_lo_py.notices import Notices
 from mola_lo_py.sensors.measurements import Scan
-from mola_lo_py.sensors.slices import Slices
+from mola_lo_py.sensors.slices import Bursts, Slices
 
 
 def wedge(stamp_s, first_turn, last_turn, count=200):
@@ -68,3 +68,20 @@ def test_a_sensor_that_looks_one_way_is_held_up_only_once(rate_hz):
 def test_whole_turns_are_never_held_though_the_first_is_partial():
     answers, _ = assembled([wedge(0, 0.8, 1), *(wedge(k / 50, 0, 1) for k in range(1, 4)), wedge(0.08, 0, 0.1)])
     assert [len(scans) for scans in answers] == [0, 2, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("period_ms", "duration_ms", "count", "expected"),
+    [
+        (10, 10, 2000, ([0] * 9 + [1]) * 2),
+        (20, 20, 4000, ([0] * 4 + [1]) * 4),
+        (50, 50, 9000, [1] * 20),
+        (20, 20, 16_000, [1] * 20),
+        (100, 25, 7000, [0, 2] + [1] * 18),  # A spinning lidar that sees a quarter of its turn.
+        (50, 12, 3000, [0, 2] + [1] * 18),
+    ],
+)
+def test_only_brief_sparse_frames_are_joined_into_a_tenth_of_a_second(period_ms, duration_ms, count, expected):
+    bursts, times = Bursts(Notices(logging.getLogger(__name__))), np.linspace(0, duration_ms * 1e-3, count)
+    frames = [Scan(k * period_ms * 10**6, np.ones((count, 3)), times, duration_ms * 10**6) for k in range(20)]
+    assert [len(bursts.add(frame)) for frame in frames] == expected

@@ -16,7 +16,7 @@ from mola_lo_py.odometry import LidarOdometry
 from mola_lo_py.sensors.decoding import decode_attitude, decode_cloud, decode_imu
 from mola_lo_py.sensors.measurements import Attitude, ImuSample, Measurement, Scan
 from mola_lo_py.sensors.ordering import InputQueue
-from mola_lo_py.sensors.slices import Slices
+from mola_lo_py.sensors.slices import Bursts, Slices
 from mola_lo_py.sensors.timing import PointClock
 
 
@@ -62,7 +62,7 @@ class Pipeline:
         self._held: list[Estimate] = []
         self._notices = Notices(logging.getLogger(__name__))
         self.clock = PointClock(self._notices)
-        self._slices = Slices(self._notices)
+        self._slices, self._bursts = Slices(self._notices), Bursts(self._notices)
         self._queue = InputQueue(config.use_imu, self._notices, round(config.imu.time_offset * 1e9), self._use_attitude)
         self.received_ns: list[int] = []
         """Of each scan that the latest call answered. A cloud may get no answer of its own: a slice, or a duplicate."""
@@ -112,11 +112,13 @@ class Pipeline:
             return self._feed(self._queue.add_imu(measurement))
         if isinstance(measurement, Attitude) and self._use_attitude:
             return self._feed(self._queue.add_attitude(measurement))
-        return self._feed(self._queued(self._slices.add(measurement)) if isinstance(measurement, Scan) else [])
+        pieces = self._slices.add(measurement) if isinstance(measurement, Scan) else []
+        return self._feed(self._queued(self._whole(pieces)))
 
     def flush(self) -> list[Estimate]:
         """Stop waiting, as at the end of the data."""
-        return self._feed(self._queued(self._slices.flush()) + self._queue.flush()) + self.release_held()
+        scans = self._whole(self._slices.flush()) + self._bursts.flush()
+        return self._feed(self._queued(scans) + self._queue.flush()) + self.release_held()
 
     def predicted(self) -> Estimate | None:
         """The latest estimate, carried to the newest IMU sample."""
@@ -127,6 +129,9 @@ class Pipeline:
         """The estimates held back for `final_frame`, in the frame as it now stands."""
         held, self._held = self._held, []
         return [self.odometry.finalized(estimate) for estimate in held]
+
+    def _whole(self, pieces: list[Scan]) -> list[Scan]:
+        return [scan for piece in pieces for scan in self._bursts.add(piece)]
 
     def _queued(self, scans: list[Scan]) -> list[Measurement]:
         return [item for scan in scans for item in self._queue.add_scan(scan)]

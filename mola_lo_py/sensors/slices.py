@@ -1,4 +1,4 @@
-"""Sweeps that come as slices of a turn, as Isaac Sim sends them, put together again."""
+"""Sweeps that come in pieces, put together again: Isaac Sim's slices of a turn, and a Livox's short frames."""
 
 import cmath
 import math
@@ -15,6 +15,7 @@ _SLOWEST_SPIN = 15.0  # rad/s: half that of a lidar at 5 Hz.
 _LONGEST_SLICE_NS, _LONGEST_TURN_NS = 70_000_000, 300_000_000
 _MOST_SLICES = 1000
 _CERTAIN = 3
+_LONGEST_BURST_NS, _MOST_BURST_POINTS, _SWEEP_NS = 35_000_000, 10_000, 100_000_000
 
 
 class Slices:
@@ -73,6 +74,37 @@ class Slices:
             and len(self._held) < _MOST_SLICES
             and self._held_points + len(scan.points) <= MAX_POINTS
         )
+
+
+class Bursts:
+    """A lidar that never repeats its pattern can be cut into frames at any rate. Short ones see too little alone."""
+
+    def __init__(self, notices: Notices) -> None:
+        self._notices = notices
+        self._held: list[Scan] = []
+        self._held_ns = 0
+        self._previous_ns: int | None = None
+
+    def add(self, scan: Scan) -> list[Scan]:
+        """The sweeps that are now whole."""
+        interval_ns = 0 if self._previous_ns is None else abs(scan.end_ns - self._previous_ns)
+        self._previous_ns = scan.end_ns
+        if scan.time_offsets is None or len(scan.points) > _MOST_BURST_POINTS or interval_ns > _LONGEST_SLICE_NS:
+            return [*self.flush(), scan]
+        duration_ns = scan.end_offset_ns - round(float(np.nanmin(scan.time_offsets)) * 1e9)
+        has_pauses = duration_ns < interval_ns / 2 and len(self._held) < 2  # A spinning lidar with a narrow view.
+        if duration_ns > _LONGEST_BURST_NS or has_pauses:
+            return [*self.flush(), scan]
+        self._held_ns += interval_ns if self._held else duration_ns
+        self._held.append(scan)
+        return self.flush() if self._held_ns + duration_ns / 2 >= _SWEEP_NS or len(self._held) == _MOST_SLICES else []
+
+    def flush(self) -> list[Scan]:
+        held, self._held, self._held_ns = self._held, [], 0
+        if len(held) < 2:
+            return held
+        self._notices.info("The clouds are brief and sparse, so %d make a scan.", len(held))
+        return [_joined(held)]
 
 
 def _mean_direction(scan: Scan) -> complex | None:
