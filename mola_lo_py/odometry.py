@@ -15,7 +15,6 @@ from mola_lo_py.estimate import Estimate
 from mola_lo_py.estimation.imu import Imu
 from mola_lo_py.estimation.levelling import Levelling
 from mola_lo_py.estimation.odom_frame import OdomFrame
-from mola_lo_py.estimation.rating import Rating
 from mola_lo_py.estimation.sweep import RawScan, Sampler, raw_scan
 from mola_lo_py.estimation.tracker import Step, Tracker
 from mola_lo_py.geometry import Array, lie
@@ -120,9 +119,9 @@ class LidarOdometry:
         intensities = None if scan.intensities is None else scan.intensities[rows]
         return lie.transform_points(self._T_base_lidar, cloud.points), intensities
 
-    def rating(self) -> Rating | None:
-        """The last scan's covariances in the lidar's frame, with the features that they came from."""
-        return self._step.rating if self._step and self._scan else None
+    def last_step(self) -> Step | None:
+        """The estimator's own account of the last scan, for training. Its form may change in any release."""
+        return self._step if self._scan else None
 
     def diagnostics(self) -> dict[str, Any]:
         """What has been found out so far, ready for JSON."""

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from mola_lo_py.errors import InputError
 from mola_lo_py.sensors.memory import keep_freed_memory
 
-COMMANDS = ("run", "eval", "demo", "simulate", "config", "warmup")
+COMMANDS = ("run", "eval", "demo", "simulate", "train", "config", "warmup")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
