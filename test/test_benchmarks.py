@@ -45,3 +45,13 @@ def test_kitti_without_its_folder_names_the_variable():
     done = benchmark("--systems", "mola_lo_py", "--recordings", "kitti-01")
     assert done.returncode == 1
     assert "MOLA_LO_DATA" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_both_sides_of_the_pair_benchmark_find_the_truth():
+    pytest.importorskip("small_gicp")
+    command = [sys.executable, "-m", "benchmarks.pair", "--pairs", "warehouse-16", "--count", "1", "--repeats", "1"]
+    output = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, check=True).stdout
+    rows = [[float(cell) for cell in line.split()[3:]] for line in output.splitlines()[-2:]]
+    for our_ms, their_ms, ratio, our_mm, their_mm, *_ in rows:
+        assert ratio == pytest.approx(their_ms / our_ms, rel=0.02, abs=0.01)
+        assert max(our_mm, their_mm) < 50

@@ -6,6 +6,7 @@ from clouds import box, errors, moved, pose
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mola_lo_py import Config, InputError, register
+from mola_lo_py.files.clouds import read_cloud
 from mola_lo_py.geometry import lie
 
 METHODS = ["gicp", "vgicp", "ndt_blend"]
@@ -20,11 +21,8 @@ def settings(**values):
 
 @pytest.fixture(scope="module")
 def scan_pair(data_dir):
-    def read(name):
-        content = (data_dir / "scan-pair" / name).read_bytes()
-        return np.frombuffer(content.partition(b"end_header\n")[2], "<f4").reshape(-1, 4)[:, :3]
-
-    return read("source.ply"), read("target.ply"), np.loadtxt(data_dir / "scan-pair" / "T_target_source.txt")
+    source, target = (read_cloud(data_dir / "scan-pair" / name).points for name in ("source.ply", "target.ply"))
+    return source, target, np.loadtxt(data_dir / "scan-pair" / "T_target_source.txt")
 
 
 @pytest.mark.parametrize(
@@ -37,7 +35,9 @@ def scan_pair(data_dir):
         ],
         ("vgicp", {"accumulation": "multiplicative"}),
         ("vgicp", {"accumulation": "additive_weighted"}),
+        ("gicp", {"regularization": "none", "pair.downsampling": 0.1}),
         ("ndt_blend", {}),
+        ("ndt_blend", {"pair.downsampling": 0.5}),
         ("ndt_blend", {"ndt_blend.temperature": 0.05}),
         ("ndt_blend", {"ndt_blend.temperature": 0.1, "ndt_blend.run_up_to_iteration": 3}),
     ],
@@ -56,6 +56,21 @@ def test_a_room_with_misses_in_it(method):
     result = register(source, TARGET.astype(np.float32), method)
     assert result.converged
     assert np.less(errors(result.T_target_source, T_TRUE), (0.005, 0.05)).all()
+
+
+def test_a_small_object_gets_a_precision_of_its_own_size():
+    T = pose((0.01, -0.006, 0.002), (1, -1, 4))
+    result = register(moved(np.linalg.inv(T), box(1) / 30), TARGET / 30)
+    assert result.converged
+    assert np.less(errors(result.T_target_source, T), (2e-4, 0.05)).all()
+
+
+def test_a_few_points_on_an_end_wall_fix_the_place_along_a_corridor():
+    def corridor(seed):
+        return np.r_[box(seed, 20_000, (40, 4, 1.5), walls=(1, 2)), box(seed, 100, (41, 1, 1), walls=(0,))]
+
+    result = register(corridor(1) - (0.4, 0, 0), corridor(0))
+    assert_allclose(result.T_target_source[:3, 3], (0.4, 0, 0), atol=0.02)
 
 
 @pytest.mark.parametrize("method", METHODS)

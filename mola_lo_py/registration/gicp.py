@@ -64,7 +64,7 @@ def _pair_nearest_point(
 ) -> None:
     stack = np.empty(len(tree.nodes), np.int64)
     for i in range(start, stop):
-        place = nearest(tree.points, tree.nodes, tree.boxes, vector_at(pairs.queries, rows[i], 0), reach, stack)
+        place = nearest(tree, pairs.queries, rows[i], reach, stack)
         if place != NONE:
             mean, covariance = vector_at(tree.points, place, 0), symmetric_at(theirs, tree.rows[place], 0)
             _pair_gaussians(pairs, rows[i], ours, T, mean, covariance)

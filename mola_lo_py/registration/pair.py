@@ -53,14 +53,14 @@ def register(
     T_guess = lie.checked_transform("initial_guess", initial_guess)
     source, target = checked_points("source", source), checked_points("target", target)
     weights = _checked_weights(target_weights, len(target))
-    source_cloud, target_cloud = _downsampled(source, target, weights, settings, threads)
+    spacing, source_cloud, target_cloud = _downsampled(source, target, weights, settings, threads)
     source_cloud, matchers = _prepared(source_cloud, target_cloud, settings, threads)
 
     # Turning about the source's own centre keeps rotation apart from translation, wherever its origin is.
     T_source_centre = np.eye(4)
     T_source_centre[:3, 3] = np.median(source_cloud.at_most(_SAMPLE_POINTS).points, axis=0)
     centred = source_cloud.with_points(source_cloud.points - T_source_centre[:3, 3])
-    solution = _solved(matchers, centred, T_guess @ T_source_centre, settings.max_iterations, threads)
+    solution = _solved(matchers, centred, T_guess @ T_source_centre, spacing, settings.max_iterations, threads)
 
     covariance = lie.carried(lie.adjoint(T_source_centre), _covariance(solution.fit.information[:6, :6]))
     T_target_source = solution.T @ lie.inverse(T_source_centre)
@@ -76,8 +76,8 @@ def _checked_weights(values: ArrayLike | None, count: int) -> Array | None:
 
 def _downsampled(
     source: Array, target: Array, weights: Array | None, settings: RegistrationConfig, threads: Threads
-) -> tuple[Cloud, Cloud]:
-    """Drivers write a miss as a point at the origin, so that goes too."""
+) -> tuple[float, Cloud, Cloud]:
+    """The voxel size used, and both clouds. Drivers write a miss as a point at the origin, so that goes too."""
     thinned, asked = partial(thin, min_range=1e-9, max_range=_FARTHEST_M), settings.pair.downsampling
     for size in _AUTO_VOXEL_SIZES if asked == "auto" else [max(asked, 1e-5)]:
         source_rows, target_rows = threads.both(partial(thinned, voxel_size=size), source, target)
@@ -89,7 +89,7 @@ def _downsampled(
         if count < LEAST_PAIRS:
             raise InputError(f"{name} has {count} finite points after downsampling; it needs at least {LEAST_PAIRS}")
     weights = None if weights is None else weights[target_rows]
-    return Cloud.of(source[source_rows]), Cloud.of(target[target_rows], weights=weights)
+    return size, Cloud.of(source[source_rows]), Cloud.of(target[target_rows], weights=weights)
 
 
 def _prepared(
@@ -111,14 +111,19 @@ def _cell_size(settings: RegistrationConfig) -> float:
     return max(settings.pair.voxel_size, methods.least_cell_size(settings))
 
 
-def _solved(matchers: list[Matcher], source: Cloud, T_guess: Array, max_iterations: int, threads: Threads) -> Solution:
+def _solved(
+    matchers: list[Matcher], source: Cloud, T_guess: Array, spacing: float, max_iterations: int, threads: Threads
+) -> Solution:
     """A sample of the source goes most of the way, where it is sure of every direction. All the points finish."""
     slack, spent = matchers[0].cell_sizes[0], 0
+    # Precision follows the spacing of the points, so that a small object gets its share.
+    tolerance = 0.01 * min(max(spacing / slack, 0.02), 0.25)
     if len(source) > 2 * _SAMPLE_POINTS and len(matchers) == 1 and max_iterations > 1:
-        rough = Solver(max_iterations // 2, 5e-3, 0.02).solve(matchers, source.at_most(_SAMPLE_POINTS), T_guess, slack)
+        sample = source.at_most(_SAMPLE_POINTS)
+        rough = Solver(max_iterations // 2, 2 * tolerance, 8 * tolerance).solve(matchers, sample, T_guess, slack)
         if rough.converged and rough.fit.least_witnesses > 2 * LEAST_WITNESSES:
             T_guess, slack, spent = rough.T, 0.02 * slack, rough.iterations
-    solver = Solver(max_iterations - spent, tolerance=1e-3, keep_pairs_within=0.01, threads=threads)
+    solver = Solver(max_iterations - spent, tolerance, keep_pairs_within=4 * tolerance, threads=threads)
     solution = solver.solve(matchers, source, T_guess, slack)
     return replace(solution, iterations=spent + solution.iterations)
 

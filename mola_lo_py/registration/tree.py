@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mola_lo_py.geometry import Array
-from mola_lo_py.geometry.vectors import Vector, dot, put_vector, squared_distance, subtract, vector_at
+from mola_lo_py.geometry.vectors import Index, Vector, dot, put_vector, squared_distance, subtract, vector_at
 from mola_lo_py.jit import inlined, kernel
 from mola_lo_py.registration.grid import NONE
 
 _LEAF_SIZE = 32
-START, STOP, CHILDREN = range(3)
+START, STOP, CHILDREN, _AXIS = range(4)
+_CUT = 6
 Box = tuple[Vector, Vector]
 """The lowest corner and the highest."""
 
@@ -22,14 +23,15 @@ class Tree(NamedTuple):
     rows: Array
     """Where each of them was in the cloud."""
     nodes: Array
-    """Each node's points, from START to STOP, and the first of its two adjacent CHILDREN. Node 0 is the root."""
+    """Each node's points, from START to STOP, the first of its two CHILDREN, and the axis cut. 0 is the root."""
     boxes: Array
+    """Each node's box, and where it is cut."""
 
 
 def tree_of(points: Array) -> Tree:
     """Of (N, 3) finite float64 points."""
     room = 2 * len(points) + 1
-    tree = Tree(points.copy(), np.arange(len(points)), np.empty((room, 3), np.int64), np.empty((room, 6)))
+    tree = Tree(points.copy(), np.arange(len(points)), np.empty((room, 4), np.int64), np.empty((room, 7)))
     count = _grow(*tree)
     return tree._replace(nodes=tree.nodes[:count], boxes=tree.boxes[:count])
 
@@ -47,7 +49,8 @@ def _grow(points: Array, rows: Array, nodes: Array, boxes: Array) -> int:
         if stop - start > _LEAF_SIZE:
             x, y, z = subtract(high, low)
             axis = 0 if x >= y and x >= z else (1 if y >= z else 2)
-            below = _partition(points[start:stop], rows[start:stop], axis, 0.5 * (low[axis] + high[axis]))
+            nodes[node, _AXIS], boxes[node, _CUT] = axis, 0.5 * (low[axis] + high[axis])
+            below = _partition(points[start:stop], rows[start:stop], axis, boxes[node, _CUT])
             middle = start + (below if below > 0 else (stop - start) // 2)  # Equal points are shared out.
             nodes[count, START], nodes[count, STOP] = start, middle
             nodes[count + 1, START], nodes[count + 1, STOP] = middle, stop
@@ -96,27 +99,27 @@ def squared_gap(a: Box, b: Box) -> float:
 
 
 @inlined
-def box_at(boxes: Array, node: int) -> Box:
+def box_at(boxes: Array, node: Index) -> Box:
     return vector_at(boxes, node, 0), vector_at(boxes, node, 3)
 
 
 @inlined
-def nearest(points: Array, nodes: Array, boxes: Array, query: Vector, reach: float, stack: Array) -> int:
-    """The place in the tree's points of the nearest within reach, or NONE. `stack` has room for every node."""
-    best, least = NONE, reach * reach
+def nearest(tree: Tree, queries: Array, row: int, reach: float, stack: Array) -> int:
+    """The place in the tree's points of the nearest to a query, within reach, or NONE. `stack` fits every node."""
+    points, _, nodes, boxes = tree
+    query, best, least = vector_at(queries, row, 0), np.int64(NONE), reach * reach
     stack[0], depth = 0, 1
     while depth > 0:
         depth -= 1
-        node = stack[depth]
+        node = np.uint64(stack[depth])
         if squared_gap(box_at(boxes, node), (query, query)) > least:
             continue
         while nodes[node, CHILDREN] != NONE:
-            child = nodes[node, CHILDREN]
-            first = squared_gap(box_at(boxes, child), (query, query))
-            second = squared_gap(box_at(boxes, child + 1), (query, query))
-            node, stack[depth] = child + (second < first), child + (second >= first)
-            depth += max(first, second) <= least
+            child, beyond = nodes[node, CHILDREN], queries[row, np.uint64(nodes[node, _AXIS])] - boxes[node, _CUT]
+            node, stack[depth] = np.uint64(child + (beyond >= 0.0)), child + (beyond < 0.0)
+            depth += beyond * beyond <= least
         for place in range(np.uint64(nodes[node, START]), np.uint64(nodes[node, STOP])):
             square = squared_distance(query, vector_at(points, place, 0))
-            best, least = (int(np.int64(place)), square) if square < least else (best, least)
-    return best
+            best = np.int64(place) if square < least else best
+            least = square if square < least else least
+    return int(best)
