@@ -21,6 +21,10 @@ def test_the_demo_is_accurate_draws_its_map_and_can_be_repeated(tmp_path, monkey
     assert str(picture.resolve()) in printed
     pixels = imread(picture)
     assert np.any(pixels != pixels[0, 0], axis=2).mean() > 0.05
+    report = picture.with_name("report.html")
+    assert str(report.resolve()) in printed
+    headings = re.findall("<h2>(.*?)</h2>", report.read_text(encoding="utf-8"))
+    assert {"What was detected", "Map and trajectory", "Reliability"} <= set(headings)
     assert main(["eval", "out/demo", "out/demo/truth.tum"]) == 0
     assert "40 of 40 poses" in capsys.readouterr().out
 

@@ -69,3 +69,10 @@ def test_a_bad_row_is_named(mola_lo_eval, tmp_path, column, cell, cause):
     rows[5][column] = cell
     (tmp_path / "run/odometry.csv").write_text("\n".join(map(",".join, rows)))
     assert re.search(f"odometry.csv, line 6: .*{cause}", mola_lo_eval("run", "truth.tum", status=1))
+
+
+def test_a_table_without_covariances_is_mentioned(mola_lo_eval, tmp_path, caplog):
+    path = tmp_path / "run/odometry.csv"
+    path.write_text(path.read_text().replace("pose_cov_07", "remarks"))
+    assert "Calibration" not in mola_lo_eval("run", "truth.tum")
+    assert "calibration is not measured" in caplog.text

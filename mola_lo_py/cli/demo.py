@@ -68,10 +68,9 @@ def main(args: argparse.Namespace) -> int:
     title = f"{simulation.length_m:.0f} m through a simulated town: {accuracy}"
     _draw(_map(simulation, estimate), estimate.poses[:, :3, 3], truth_in_odom[:, :3, 3], title, out / PICTURE)
     print(f"Picture   {(out / PICTURE).resolve()}")
-    if page.is_ours(out / page.REPORT):
-        _, sections = compare(estimate, read_estimates(out / ODOMETRY), read_tum(out / TRUTH))
-        page.update(out / page.REPORT, {**sections, "name": "A drive through a simulated town"})
-        print(f"Report    {(out / page.REPORT).resolve()}")
+    _, sections = compare(estimate, read_estimates(out / ODOMETRY), read_tum(out / TRUTH))
+    page.update(out / page.REPORT, {**sections, "name": "A drive through a simulated town"})
+    print(f"Report    {(out / page.REPORT).resolve()}")
     return 0
 
 

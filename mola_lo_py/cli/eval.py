@@ -46,9 +46,7 @@ def main(args: argparse.Namespace) -> int:
         )
     if args.report:
         page.refuse_foreign(args.report)
-    table = args.estimate / ODOMETRY if args.estimate.is_dir() else args.estimate
-    estimates = read_estimates(table) if table.suffix.lower() == ".csv" and table.is_file() else None
-    figures, sections = compare(estimate, estimates, _read_truth(args), args.height)
+    figures, sections = compare(estimate, _read_estimates(args.estimate), _read_truth(args), args.height)
     print(json.dumps(figures, indent=2) if args.json else _as_text(figures))
     if (written := _write_page(args, sections)) and not args.json:
         print(f"\nPictures       {written}")
@@ -114,6 +112,14 @@ def evaluate(estimate: Array, truth: Array, level: bool) -> dict[str, Any]:
 
 def _poses(trajectory: Trajectory | Array) -> Array:
     return trajectory.poses if isinstance(trajectory, Trajectory) else trajectory
+
+
+def _read_estimates(source: Path) -> Estimates | None:
+    table = source / ODOMETRY if source.is_dir() else source
+    estimates = read_estimates(table) if table.suffix.lower() == ".csv" and table.is_file() else None
+    if estimates is None and table.name == ODOMETRY:
+        log.warning("%s is absent or lacks some of a run's columns, so calibration is not measured.", table)
+    return estimates
 
 
 def _read_truth(args: argparse.Namespace) -> Trajectory | Array:
