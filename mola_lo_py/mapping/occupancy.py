@@ -8,7 +8,8 @@ import numpy as np
 from mola_lo_py.geometry import Array
 from mola_lo_py.geometry.vectors import Vector, add_scaled, dot, normalized, subtract, vector_at
 from mola_lo_py.jit import kernel
-from mola_lo_py.registration.grid import NONE, Grid, cell_of, enter, find, key_of
+from mola_lo_py.mapping.numbering import entry_for, sparse_grid
+from mola_lo_py.registration.grid import NONE, Grid, cell_of, find, key_of
 
 _EIGHT_PARTS = 0x330033  # The 2 x 2 x 2 parts in a cell's first corner.
 _RAY_START_M, _RAY_BEYOND_M = 1.0, 10.0
@@ -20,10 +21,7 @@ class Occupancy(NamedTuple):
 
 
 def occupancy_of(points: Array, cell_size: float) -> Occupancy:
-    # There is room for a cell per point, but memory is only taken up as it is written to.
-    heads = np.full(1 << (len(points) // 2).bit_length(), NONE, np.int32)
-    grid = Grid(heads, np.empty(len(points), np.int32), np.empty(len(points), np.int64), 0, cell_size)
-    bits = np.zeros(len(points), np.int64)
+    grid, bits = sparse_grid(len(points), cell_size), np.zeros(len(points), np.int64)
     _mark(grid, bits, points)
     return Occupancy(grid, bits)
 
@@ -72,8 +70,5 @@ def _mark(grid: Grid, bits: Array, points: Array) -> None:
         key, bit = _part_of(
             (np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2])), grid.cell_size
         )
-        cell = find(grid, key)
-        if cell == NONE:
-            cell, count = count, count + 1
-            enter(grid, cell, key)
+        cell, count = entry_for(grid, key, count)
         bits[cell] |= 1 << bit

@@ -21,7 +21,7 @@ from mola_lo_py.registration.solver import Solver
 
 _FEWEST_POINTS, _MOST_POINTS, _ENOUGH_WITNESSES = 800, 2400, 30.0
 _AUDITED_POINTS = 1200
-_CORRECT_EVERY_NS, _AUDIT_EVERY_NS = 150_000_000, 500_000_000
+_SCANS_A_CORRECTION, _SCANS_AN_AUDIT = 2, 6
 _AGREEMENT_TO_HOLD, _COVERAGE_TO_HOLD, _BENEFIT_OF_DOUBT = 0.3, 0.15, 15
 _SIGMA_TO_HOLD_M = 0.3
 _STEPS_A_SCAN = 5
@@ -97,7 +97,7 @@ class Holding:
         self._tools = tools
         self._audited = belief
         """The last belief that passed an audit, moved on by odometry alone."""
-        self._corrected_ns = self._audited_ns = -math.inf
+        self._next_correction = self._next_audit = self._scans = 0
         self._source_points = _MOST_POINTS
 
     def move(self, T_local_base: Array, step_covariance: Array) -> None:
@@ -107,15 +107,16 @@ class Holding:
 
     def see(self, odometry: LidarOdometry, placement: Placement, stamp_ns: int) -> "Searching | Holding":
         self._tools.map.approach(self.belief.T_map_base[:3, 3])
-        if stamp_ns - self._corrected_ns >= _CORRECT_EVERY_NS and (cloud := self._tools.cloud(odometry)):
-            self._corrected_ns = stamp_ns
-            if reason := self._correct(cloud, placement, stamp_ns):
+        self._scans += 1
+        if self._scans >= self._next_correction and (cloud := self._tools.cloud(odometry)):
+            self._next_correction = self._scans + _SCANS_A_CORRECTION
+            if reason := self._correct(cloud, placement):
                 return Searching(self._tools, self._audited, reason, was_localized=True)
         if self.belief.sigma_m > _SIGMA_TO_HOLD_M:
             return Searching(self._tools, self.belief, "the scans no longer tell the position", was_localized=True)
         return self
 
-    def _correct(self, cloud: Cloud, placement: Placement, stamp_ns: int) -> str | None:
+    def _correct(self, cloud: Cloud, placement: Placement) -> str | None:
         """Returns the reason to let go, if there is one."""
         belief, source = self.belief, cloud.at_most(self._source_points)
         slack = math.sqrt(belief.sigma_m**2 + belief.sigma_rad**2 * source.mean_square_lever())
@@ -126,9 +127,10 @@ class Holding:
         self.belief = belief.corrected(solution)
         wanted = len(source) * _ENOUGH_WITNESSES / (solution.fit.least_witnesses + 1.0)
         self._source_points = round(min(max(wanted, _FEWEST_POINTS), _MOST_POINTS))
-        if stamp_ns - self._audited_ns >= _AUDIT_EVERY_NS or belief.sigmas_to(solution.T) > 4.0:
+        if self._scans >= self._next_audit or belief.sigmas_to(solution.T) > 4.0:
             audit = self._tools.auditor(cloud.at_most(_AUDITED_POINTS), placement).audit(solution)
-            self._audited_ns, self.agreement = stamp_ns, float(audit.shares(-_BENEFIT_OF_DOUBT).min())
+            self._next_audit = self._scans + _SCANS_AN_AUDIT
+            self.agreement = float(audit.shares(-_BENEFIT_OF_DOUBT).min())
             if audit.coverage < _COVERAGE_TO_HOLD or self.agreement < _AGREEMENT_TO_HOLD:
                 return "the map ends here, or no longer fits"
             self._audited = self.belief

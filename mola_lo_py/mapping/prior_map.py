@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike
 from mola_lo_py.config import RegistrationConfig
 from mola_lo_py.errors import InputError
 from mola_lo_py.geometry import Array
-from mola_lo_py.geometry.vectors import dot, vector_at
+from mola_lo_py.geometry.vectors import dot, put_vector, vector_at
 from mola_lo_py.jit import kernel
+from mola_lo_py.mapping.numbering import entry_for, sparse_grid
 from mola_lo_py.mapping.occupancy import occupancy_of
 from mola_lo_py.registration import methods
 from mola_lo_py.registration.cell_map import CellMap
 from mola_lo_py.registration.cloud import Cloud
-from mola_lo_py.registration.grid import cell_of, key_of
+from mola_lo_py.registration.grid import NONE, Grid, cell_of, key_of
 from mola_lo_py.registration.pairs import Matcher
 from mola_lo_py.registration.thinning import checked_numbers, thin
 from mola_lo_py.threads import Threads
@@ -34,7 +35,6 @@ _POINTS_AT_ONCE = 1 << 15
 _LEAST_POINTS = 100
 _FARTHEST_M = 1e8
 _TEMPERATURE_IN_CELLS = 0.04
-_NO_TILE = -1
 
 
 class PriorMap:
@@ -135,24 +135,35 @@ def _checked(value: ArrayLike) -> Array:
 
 def _tiled(points: Array, tile_size: float) -> tuple[Array, Array]:
     """The usable points, tile by tile, and where each tile starts and the last ends."""
-    keys = _tile_keys(points, tile_size)
-    order = np.argsort(keys, kind="stable")[np.count_nonzero(keys == _NO_TILE) :]
-    if len(order) < _LEAST_POINTS:
-        raise InputError(f"the map has {len(order)} usable points, too few to localise in")
-    starts = np.flatnonzero(np.diff(keys[order], prepend=_NO_TILE))
-    points = points.take(order, axis=0)
+    tiles = _tile_numbers(sparse_grid(len(points), tile_size), points)
+    edges = np.cumsum(np.bincount(tiles + 1, minlength=1))
+    edges -= edges[0]
+    if edges[-1] < _LEAST_POINTS:
+        raise InputError(f"the map has {edges[-1]} usable points, too few to localise in")
+    points = _sorted_by_tile(points, tiles, edges.copy())
     if (step := np.spacing(np.abs(points[len(points) // 2]).max())) > 0.02:
         log.warning(
             "The map's float32 coordinates are rounded to %.2f m. Save it as float64, or nearer its origin.", step
         )
-    return points, np.append(starts, len(points))
+    return points, edges
 
 
 @kernel
-def _tile_keys(points: Array, tile_size: float) -> Array:
-    keys = np.empty(len(points), np.int64)
+def _tile_numbers(grid: Grid, points: Array) -> Array:
+    """NONE for a point that is not finite, absurdly far, or at the origin, where drivers put their misses."""
+    tiles, count = np.full(len(points), NONE, np.int32), 0
     for i in range(len(points)):
-        x, y, z = vector_at(points, i, 0)
-        point = (np.float64(x), np.float64(y), np.float64(z))
-        keys[i] = key_of(0, cell_of(point, tile_size)) if 0 < dot(point, point) < _FARTHEST_M**2 else _NO_TILE
-    return keys
+        point = (np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2]))
+        if 0 < dot(point, point) < _FARTHEST_M**2:
+            tiles[i], count = entry_for(grid, key_of(0, cell_of(point, grid.cell_size)), count)
+    return tiles
+
+
+@kernel
+def _sorted_by_tile(points: Array, tiles: Array, next_rows: Array) -> Array:
+    ordered = np.empty((next_rows[-1], 3), points.dtype)
+    for i in range(len(points)):
+        if tiles[i] != NONE:
+            put_vector(ordered, next_rows[tiles[i]], 0, vector_at(points, i, 0))
+            next_rows[tiles[i]] += 1
+    return ordered

@@ -5,7 +5,8 @@ import numpy as np
 from mola_lo_py.geometry import Array
 from mola_lo_py.geometry.vectors import vector_at
 from mola_lo_py.jit import kernel
-from mola_lo_py.registration.grid import NONE, Grid, cell_of, empty_grid, enter, find, key_of
+from mola_lo_py.mapping.numbering import entry_for, sparse_grid
+from mola_lo_py.registration.grid import NONE, Grid, cell_of, enter, find, key_of
 
 INTENSITY, _COUNT, _COLUMNS = 3, 4, 5
 _FIRST_CAPACITY = 1 << 16
@@ -18,7 +19,7 @@ class Voxels:
 
     def __init__(self, voxel_size: float) -> None:
         self.count = 0
-        self._grid = empty_grid(_FIRST_CAPACITY, voxel_size)
+        self._grid = sparse_grid(_FIRST_CAPACITY, voxel_size)
         self._means = np.zeros((_FIRST_CAPACITY, _COLUMNS), np.float32)
 
     def add(self, points: Array, intensities: Array) -> None:
@@ -45,7 +46,7 @@ def without_fringes(keys: Array, means: Array, voxel_size: float) -> Array:
 
 
 def _grid_with(keys: Array, capacity: int, voxel_size: float) -> Grid:
-    grid = empty_grid(capacity, voxel_size)
+    grid = sparse_grid(capacity, voxel_size)
     _enter_keys(grid, keys)
     return grid
 
@@ -59,11 +60,7 @@ def _enter_keys(grid: Grid, keys: Array) -> None:
 @kernel
 def _accumulate(grid: Grid, means: Array, count: int, points: Array, intensities: Array) -> int:
     for i in range(len(points)):
-        key = key_of(0, cell_of(vector_at(points, i, 0), grid.cell_size))
-        row = find(grid, key)
-        if row == NONE:
-            row, count = count, count + 1
-            enter(grid, row, key)
+        row, count = entry_for(grid, key_of(0, cell_of(vector_at(points, i, 0), grid.cell_size)), count)
         means[row, _COUNT] += 1
         share = 1.0 / means[row, _COUNT]
         for axis in range(3):
