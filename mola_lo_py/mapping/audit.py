@@ -63,6 +63,11 @@ class Auditor:
         )
         return verdicts
 
+    def scores(self, T_map_base: Array) -> Array:
+        """For ranking poses. Contradicting counts double, or it would pay to push what is unmapped onto the map."""
+        verdicts = self.verdicts(T_map_base)
+        return np.where(verdicts < 0, -2, verdicts)
+
     def audit(self, solution: Solution) -> Audit:
         verdicts, is_rough = self.verdicts(solution.T), ~self.normals.any(axis=1)
         weights: list[Array] = []

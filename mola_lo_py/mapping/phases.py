@@ -12,7 +12,7 @@ from mola_lo_py.mapping.belief import Belief
 from mola_lo_py.mapping.normals import surface_normals
 from mola_lo_py.mapping.placement import Placement
 from mola_lo_py.mapping.prior_map import NEIGHBORS, REACH_M, PriorMap
-from mola_lo_py.mapping.search import Search, Steps
+from mola_lo_py.mapping.search import NO_MAP, History, Search, Steps
 from mola_lo_py.odometry import LidarOdometry
 from mola_lo_py.registration import methods
 from mola_lo_py.registration.cloud import Cloud
@@ -54,6 +54,7 @@ class Searching:
         self.belief, self.reason, self.was_localized = belief, reason, was_localized
         self._tools = tools
         self._steps: Steps | None = None
+        self._history = History()
         self._belief_then, self._steps_taken = belief, 0
         self._next_ns, self._pause_ns = -math.inf, _FIRST_PAUSE_NS
 
@@ -69,7 +70,9 @@ class Searching:
         if self._steps is None:
             if stamp_ns < self._next_ns or (cloud := self._tools.cloud(odometry)) is None:
                 return self
-            self._steps = Search(self._tools.auditor(cloud, placement), self._tools.solver, self.belief).steps()
+            self._steps = Search(
+                self._tools.auditor(cloud, placement), self._tools.solver, self.belief, self._history
+            ).steps()
             self._belief_then, self._steps_taken = self.belief, 0
         try:
             for _ in range(_STEPS_A_SCAN):
@@ -79,6 +82,7 @@ class Searching:
         except StopIteration as end:
             outcome, self._steps = end.value, None
         if isinstance(outcome, str):
+            self._history.failures += outcome != NO_MAP
             # Pauses grow with the work that a search took, which keeps the mean cost of a scan low.
             self.reason, self._next_ns = outcome, stamp_ns + self._pause_ns
             self._pause_ns = min(2 * self._pause_ns, self._steps_taken * _LONGEST_PAUSE_NS_A_STEP)
