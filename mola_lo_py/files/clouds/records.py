@@ -20,7 +20,7 @@ _LINES_AT_ONCE = 20_000
 @dataclass(frozen=True)
 class Field:
     name: str
-    dtype: np.dtype[Any]
+    dtype: "np.dtype[Any]"  # NumPy 1.21 cannot subscript it.
     count: int = 1
 
     @property
