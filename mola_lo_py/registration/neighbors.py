@@ -39,7 +39,7 @@ def _search(start: int, stop: int, points: Array, nodes: Array, boxes: Array, ne
         box = box_at(boxes, leaf)
         # On a surface, the square of the k-th distance goes as the area per point.
         bound = 0.2 * squared_distance(box[0], box[1]) * k / (end - query) + 1e-12
-        limit = 2.0 * bound
+        limit = 1.5 * bound
         while query < end:
             count = _gather(points, nodes, boxes, box, limit, stack, candidates, sources)
             while query < end:
@@ -51,7 +51,7 @@ def _search(start: int, stop: int, points: Array, nodes: Array, boxes: Array, ne
                 for rank in range(k):
                     neighbors[query, rank] = sources[np.uint64(chosen[rank])]
                 query, bound = query + 1, outer
-            limit *= 2.5
+            limit *= 2.0
 
 
 @inlined

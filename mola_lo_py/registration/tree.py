@@ -10,7 +10,7 @@ from mola_lo_py.geometry.vectors import Index, Vector, dot, put_vector, squared_
 from mola_lo_py.jit import inlined, kernel
 from mola_lo_py.registration.grid import NONE
 
-_LEAF_SIZE = 32
+_LEAF_SIZE = 40
 START, STOP, CHILDREN, _AXIS = range(4)
 _CUT = 6
 Box = tuple[Vector, Vector]
