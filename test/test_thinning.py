@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 from mola_lo_py import InputError
 from mola_lo_py.registration.cloud import Cloud
-from mola_lo_py.registration.thinning import MAX_POINTS, checked_per_point, checked_points, thin
+from mola_lo_py.registration.thinning import MAX_POINTS, checked_per_point, checked_points, thin, thinned
 
 
 def first_of_each_voxel(points, size, least, most):
@@ -38,7 +38,9 @@ def test_the_first_point_of_each_voxel_within_range_is_kept(layout, dtype):
     points = box(0, 5000).astype(dtype)
     points[::17, 1], points[::19, 0], points[::23], points[::29, 2] = np.nan, np.inf, 0.0, -1e30
     points = LAYOUTS[layout](points)
-    assert_array_equal(thin(points, 0.5, 2.0, 6.0), first_of_each_voxel(points, 0.5, 2.0, 6.0))
+    rows, kept = thinned(points, 0.5, 2.0, 6.0)
+    assert_array_equal(rows, first_of_each_voxel(points, 0.5, 2.0, 6.0))
+    assert_array_equal(kept, points[rows])
 
 
 @pytest.mark.parametrize(("count", "size", "offset"), [(0, 1.0, 0), (1, 1.0, 0), (60_000, 2**-4, 0), (3000, 0.25, 5e6)])

@@ -212,9 +212,9 @@ def checked_transform(name: str, value: ArrayLike | None) -> Array:
     if T.shape != (4, 4):
         raise InputError(f"{name} must have the shape (4, 4), not {T.shape}")
     R = T[:3, :3]
-    rigid = np.isfinite(T).all() and np.allclose(R @ R.T, np.eye(3), atol=0.02) and np.linalg.det(R) > 0
-    if not rigid or not np.allclose(T[3], (0, 0, 0, 1)):
+    rigid = np.isfinite(T).all() and np.abs(R @ R.T - np.eye(3)).max() <= 0.02 and R[0] @ skew(R[1]) @ R[2] > 0
+    if not rigid or np.abs(T[3] - (0, 0, 0, 1)).max() > 1e-5:
         raise InputError(f"{name} must be a rigid transform: a rotation, a translation and a last row of 0 0 0 1")
-    left, _, right = np.linalg.svd(R)
-    T[:3, :3], T[3] = left @ right, (0, 0, 0, 1)
+    for _ in range(4):
+        T = orthonormalized(T)
     return T

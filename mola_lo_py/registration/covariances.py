@@ -60,7 +60,9 @@ def _fill(
         for rank in range(neighbors.shape[1]):
             offset = subtract(vector_at(points, neighbors[place, rank], 0), point)
             total, moment = add_scaled(total, 1.0, offset), add_scaled_matrix(moment, 1.0, outer(offset))
-        put_symmetric(covariances, rows[place], 0, scaled_matrix(share, add_scaled_matrix(moment, -share, outer(total))))
+        put_symmetric(
+            covariances, rows[place], 0, scaled_matrix(share, add_scaled_matrix(moment, -share, outer(total)))
+        )
     # In a loop of their own, the processor overlaps one point's divisions with the next one's.
     for row in rows[start:stop]:
         put_symmetric(covariances, row, 0, regularized(symmetric_at(covariances, row, 0), regularization))

@@ -17,7 +17,7 @@ from mola_lo_py.registration.fit import LEAST_PAIRS
 from mola_lo_py.registration.gicp import GicpMatcher
 from mola_lo_py.registration.pairs import Matcher
 from mola_lo_py.registration.solver import Solution, Solver
-from mola_lo_py.registration.thinning import checked_per_point, checked_points, thin
+from mola_lo_py.registration.thinning import checked_per_point, checked_points, thinned
 from mola_lo_py.registration.tree import tree_of
 from mola_lo_py.threads import Threads
 
@@ -57,8 +57,8 @@ def register(
     source_cloud, matchers = _prepared(source_cloud, target_cloud, settings, threads)
 
     # Turning about the source's own centre keeps rotation apart from translation, wherever its origin is.
-    T_source_centre = np.eye(4)
-    T_source_centre[:3, 3] = np.median(source_cloud.at_most(_SAMPLE_POINTS).points, axis=0)
+    T_source_centre, some = np.eye(4), source_cloud.at_most(101).points
+    T_source_centre[:3, 3] = np.sort(some, axis=0)[len(some) // 2]
     centred = source_cloud.with_points(source_cloud.points - T_source_centre[:3, 3])
     solution = _solved(matchers, centred, T_guess @ T_source_centre, spacing, settings.max_iterations, threads)
 
@@ -78,18 +78,17 @@ def _downsampled(
     source: Array, target: Array, weights: Array | None, settings: RegistrationConfig, threads: Threads
 ) -> tuple[float, Cloud, Cloud]:
     """The voxel size used, and both clouds. Drivers write a miss as a point at the origin, so that goes too."""
-    thinned, asked = partial(thin, min_range=1e-9, max_range=_FARTHEST_M), settings.pair.downsampling
+    sample, asked = partial(thinned, min_range=1e-9, max_range=_FARTHEST_M), settings.pair.downsampling
     for size in _AUTO_VOXEL_SIZES if asked == "auto" else [max(asked, 1e-5)]:
-        source_rows, target_rows = threads.both(partial(thinned, voxel_size=size), source, target)
-        if len(target_rows) >= min(_ENOUGH_POINTS, len(target) / 2):
+        (_, source_points), (rows, target_points) = threads.both(partial(sample, voxel_size=size), source, target)
+        if len(rows) >= min(_ENOUGH_POINTS, len(target) / 2):
             break
     if settings.method == "ndt_blend" and size > (plane_spacing := _cell_size(settings) / _POINTS_ACROSS_A_PLANE):
-        target_rows = thinned(target, plane_spacing)
-    for name, count in (("source", len(source_rows)), ("target", len(target_rows))):
+        rows, target_points = sample(target, plane_spacing)
+    for name, count in (("source", len(source_points)), ("target", len(target_points))):
         if count < LEAST_PAIRS:
             raise InputError(f"{name} has {count} finite points after downsampling; it needs at least {LEAST_PAIRS}")
-    weights = None if weights is None else weights[target_rows]
-    return size, Cloud.of(source[source_rows]), Cloud.of(target[target_rows], weights=weights)
+    return size, Cloud.of(source_points), Cloud.of(target_points, weights=None if weights is None else weights[rows])
 
 
 def _prepared(

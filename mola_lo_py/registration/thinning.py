@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from mola_lo_py.errors import InputError
 from mola_lo_py.geometry import Array
-from mola_lo_py.geometry.vectors import column_at, dot
+from mola_lo_py.geometry.vectors import column_at, dot, put_vector, vector_at
 from mola_lo_py.jit import inlined, kernel
 from mola_lo_py.registration.grid import HASH_FACTOR, cell_of, key_of
 
@@ -52,8 +52,13 @@ def checked_numbers(name: str, value: ArrayLike) -> Array:
 
 def thin(points: Array, voxel_size: float, min_range: float, max_range: float) -> Array:
     """The rows of `points` that are the first of their voxel, among those within range. NaN is never within range."""
-    rows: Array = _compiled_for(points.dtype)(points, float(voxel_size), float(min_range), float(max_range))
-    return rows
+    return thinned(points, voxel_size, min_range, max_range)[0]
+
+
+def thinned(points: Array, voxel_size: float, min_range: float, max_range: float) -> tuple[Array, Array]:
+    """Those rows, and their points as float64."""
+    rows, kept = _compiled_for(points.dtype)(points, float(voxel_size), float(min_range), float(max_range))
+    return rows, kept
 
 
 @cache
@@ -64,7 +69,7 @@ def _compiled_for(element: DTypeLike) -> Any:
 
 
 @kernel
-def _first_of_each_voxel(points: Array, voxel_size: float, min_range: float, max_range: float) -> Array:
+def _first_of_each_voxel(points: Array, voxel_size: float, min_range: float, max_range: float) -> tuple[Array, Array]:
     rows, count = np.empty(len(points), np.int64), 0
     bricks, used = np.zeros((1 << 12, 2), np.int64), 0
     columns, keys, places = np.empty((3, _BATCH)), np.empty(_BATCH, np.int64), np.empty(_BATCH, np.int64)
@@ -81,7 +86,10 @@ def _first_of_each_voxel(points: Array, voxel_size: float, min_range: float, max
             used += seen == 0
         if 3 * used > len(bricks):
             bricks = _enlarged(bricks)
-    return rows[:count]
+    kept = np.empty((count, 3))
+    for k in range(count):
+        put_vector(kept, k, 0, vector_at(points, rows[k], 0))
+    return rows[:count], kept
 
 
 @inlined
