@@ -56,6 +56,13 @@ def test_the_write_ahead_log_of_an_unclosed_database_is_read_and_left_alone(tmp_
     assert 19 < len(read(killed)[0]) < len(expected)
 
 
+def test_a_database_whose_schema_is_damaged_gets_a_refusal(tmp_path):
+    path = write_bag(tmp_path / "bag", "db3", drive(scans=1, points=10))
+    path.write_bytes(path.read_bytes().replace(b"NOT NULL", b"NOT NU\xceL"))
+    with pytest.raises(InputError, match="no readable messages"), open_recording(path, Config()):
+        pass
+
+
 @pytest.mark.parametrize("kind", ["db3+file", "db3+message", "mcap+file", "mcap+message"])
 def test_one_file_of_a_compressed_bag_without_its_metadata(tmp_path, kind):
     write_bag(tmp_path / "bag", kind, drive(scans=2))

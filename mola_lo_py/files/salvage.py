@@ -151,9 +151,14 @@ def sqlite_is_cut(path: Path) -> bool:
     return path.stat().st_size < page_size * pages
 
 
+def sqlite_has_log(path: Path) -> bool:
+    log = path.with_name(f"{path.name}-wal")
+    return log.is_file() and log.stat().st_size > 0
+
+
 def sqlite_topics(database: sqlite3.Connection) -> dict[int, Topic]:
     rows = database.execute("SELECT id, name, type, serialization_format FROM topics")
-    return {int(key): Topic.recorded(*columns) for key, *columns in rows}
+    return {int(key): Topic.recorded(*map(str, columns)) for key, *columns in rows}
 
 
 def read_sqlite(path: Path) -> Messages:
@@ -175,7 +180,7 @@ def read_sqlite(path: Path) -> Messages:
             for row in _sqlite_rows(page(number), page):
                 if (message := _sqlite_message(row)) and message[0] in topics:
                     yield topics[message[0]], message[1]
-    if sqlite_is_cut(path):
+    if sqlite_is_cut(path) or sqlite_has_log(path):
         raise EOFError
 
 

@@ -71,13 +71,12 @@ def _indexed(reader: Any) -> Storage:
 
 def _database(path: Path, stack: ExitStack) -> Storage | None:
     """rosbags would skip the write-ahead log, which holds the end of a recording that was not closed."""
-    log = path.with_name(f"{path.name}-wal")
-    has_log = log.is_file() and log.stat().st_size > 0
+    has_log = salvage.sqlite_has_log(path)
     if not has_log and salvage.sqlite_is_cut(path):  # SQLite itself overlooks a cut in the last page.
         return None
     # With no locks and exclusive access, SQLite indexes the log in memory, and writes nothing beside the user's files.
     uri = f"{path.resolve().as_uri()}?{'mode=ro&vfs=unix-none' if has_log else 'immutable=1'}"
-    with suppress(sqlite3.DatabaseError):
+    with suppress(sqlite3.DatabaseError, ValueError, TypeError):  # A damaged table may hold values of any kind.
         database = stack.enter_context(closing(sqlite3.connect(uri, uri=True, check_same_thread=False)))
         database.execute("PRAGMA locking_mode = EXCLUSIVE")
         topic_of = salvage.sqlite_topics(database)
