@@ -13,12 +13,18 @@ CALLERS = {
 }
 
 
-def run(folder, value):
-    """What the callers return, and how often the pause for compiling was explained."""
-    callee = KERNEL.format("", value)
-    imported = {"callee": callee, "pieces": callee.replace("kernel", "inlined"), "constants": f"VALUE = {value}"}
-    for name, source in {**CALLERS, **imported}.items():
+def write(folder, sources):
+    for name, source in sources.items():
         (folder / f"{name}.py").write_text(source)
+
+
+def imported(value):
+    callee = KERNEL.format("", value)
+    return {"callee": callee, "pieces": callee.replace("kernel", "inlined"), "constants": f"VALUE = {value}"}
+
+
+def run(folder):
+    """What the callers return, and how often the pause for compiling was explained."""
     script = f"import sys; sys.path.append({str(folder)!r})\nfor name in {[*CALLERS]}: print(__import__(name).value())"
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "cache")}
     done = subprocess.run([sys.executable, "-Bc", script], env=environment, capture_output=True, text=True, check=True)
@@ -26,7 +32,9 @@ def run(folder, value):
 
 
 def test_kernels_compile_once_and_anew_when_what_they_import_changes(tmp_path):
-    assert run(tmp_path, 1) == (["1"] * 4, 1)
-    assert run(tmp_path, 1) == (["1"] * 4, 0)
-    assert run(tmp_path, 4) == (["4"] * 4, 1)
+    write(tmp_path, {**CALLERS, **imported(1)})
+    assert run(tmp_path) == (["1"] * 4, 1)
+    assert run(tmp_path) == (["1"] * 4, 0)
+    write(tmp_path, imported(4))
+    assert run(tmp_path) == (["4"] * 4, 1)
     assert not (tmp_path / "__pycache__").exists()
