@@ -14,7 +14,8 @@ from mola_lo_py.errors import InputError
 from mola_lo_py.files.kitti import open_kitti
 from mola_lo_py.geometry import Array
 from mola_lo_py.sensors.measurements import ImuSample, Scan
-from mola_lo_py.simulation import Scenario, Simulation
+from mola_lo_py.simulation import Scenario
+from mola_lo_py.training.driving import Trial
 
 KITTI = {"kitti-01": "kitti-odom-01", "kitti-0009": "kitti-raw-0009", "kitti-0009-imu": "kitti-raw-0009"}
 # Every run opens at rest. RKO-LIO needs that to find its biases, and no peer can deskew a first scan taken at speed.
@@ -65,13 +66,11 @@ def _kitti(drive_name: str) -> Recording:
 
 
 def _simulated(scenario: Scenario) -> Recording:
-    simulation = Simulation(scenario)
+    trial = Trial.of(scenario)
+    simulation = trial.simulation
     return Recording(
-        [
-            Scan(scan.stamp_ns, scan.points, scan.time_offsets, scan.end_ns - scan.stamp_ns)
-            for scan in simulation.scans()
-        ],
-        [ImuSample(*sample) for sample in simulation.imu()],
+        list(trial.scans),
+        list(trial.imu),
         np.linalg.inv(simulation.T_base_lidar) @ simulation.T_base_imu,
         lambda stamps_ns: simulation.T_world_base(stamps_ns) @ simulation.T_base_lidar,
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -56,6 +57,18 @@ class Alignment:
     @property
     def is_degenerate(self) -> bool:
         return self.fit.least_witnesses < LEAST_WITNESSES
+
+    @cached_property
+    def blind(self) -> tuple[Array, Array]:
+        """The unobserved motions as rows: those that only shift, and those that turn. Orthonormal in that part."""
+        motions, lever = self.fit.unobserved.T, math.sqrt(self.source.mean_square_lever())
+        mixes, sizes, _ = np.linalg.svd(motions[:, 3:])
+        motions = mixes.T @ motions
+        # The motions move points by about a metre; a rotation accounts for much of that, or for next to nothing.
+        count = int((sizes * lever > 0.3).sum())
+        turns, shifts = motions[:count] / sizes[:count, None], motions[count:]
+        mixes, sizes, _ = np.linalg.svd(shifts[:, :3], full_matrices=False)
+        return mixes.T @ shifts / sizes[:, None], turns
 
     @property
     def snugness(self) -> float:

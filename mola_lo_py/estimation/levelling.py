@@ -75,12 +75,7 @@ class Levelling:
         """(3, K) orthonormal axes of the rotations that the last registration left unobserved."""
         if not (self._previous and self._previous.alignment and self._previous.status == "degenerate"):
             return _NO_AXES
-        alignment = self._previous.alignment
-        # The directions move points by about a metre; a rotation accounts for much of that, or for next to nothing.
-        turns = alignment.fit.unobserved[3:] * math.sqrt(alignment.cloud.mean_square_lever())
-        axes, sizes, _ = np.linalg.svd(turns, full_matrices=False)
-        blind: Array = axes[:, sizes > 0.3]
-        return blind
+        return self._previous.alignment.blind[1][:, 3:].T
 
     def _awaits_capture(self, running_s: float) -> bool:
         if not self._config.enabled or self.vertical.up_map is not None:

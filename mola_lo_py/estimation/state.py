@@ -93,12 +93,16 @@ class State:
         change = self.curl * by_curl
         return self._changed(self.T_map_lidar @ lie.exp(change[POSE]), change, covariance)
 
-    def anchored(self, attitude_too: bool) -> "State":
-        """Forget the error gathered along unobserved directions: the map, just extended from this pose, shares it."""
-        shrink = np.eye(SIZE)
-        for block in (POSITION, ATTITUDE) if attitude_too else (POSITION,):
-            values, vectors = np.linalg.eigh(self.covariance[block, block])
-            shrink[block, block] = vectors * np.minimum(3 * np.sqrt(abs(values[0] / values)), 1.0) @ vectors.T
+    def anchored(self, motions: Array, block: slice) -> "State":
+        """Forget the error gathered along unobserved motions: the map, just extended from this pose, shares it.
+
+        `motions` are (K, 6), and orthonormal in `block`. Their errors end up a few times the block's smallest.
+        """
+        shrink, spread = np.eye(SIZE), self.covariance[block, block]
+        least = abs(np.linalg.eigvalsh(spread)[0])
+        sizes, mixes = np.linalg.eigh(motions[:, block] @ spread @ motions[:, block].T)
+        for size, motion in zip(sizes, mixes.T @ motions, strict=True):
+            shrink[POSE, block] -= (1.0 - min(3 * math.sqrt(least / abs(size)), 1.0)) * np.outer(motion, motion[block])
         return replace(self, covariance=lie.carried(shrink, self.covariance))
 
     def at_map_start(self) -> "State":

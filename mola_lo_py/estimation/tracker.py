@@ -12,7 +12,7 @@ from mola_lo_py.estimation.imu import Imu
 from mola_lo_py.estimation.local_map import LocalMap
 from mola_lo_py.estimation.motion import ConstantTwist, MotionModel
 from mola_lo_py.estimation.rating import Rater, Rating, filters_own
-from mola_lo_py.estimation.state import POSE, TWIST, State, first_state
+from mola_lo_py.estimation.state import ATTITUDE, POSE, POSITION, TWIST, State, first_state
 from mola_lo_py.estimation.sweep import Sweep
 from mola_lo_py.geometry import Array
 from mola_lo_py.registration.fit import LEAST_PAIRS
@@ -88,7 +88,7 @@ class Tracker:
         if usable and not (self.map.is_empty or map_is_stale):
             priors = [prior] if (prior := tilt_prior(predicted.T_map_lidar)) else []
             if found := self._register(sweep, motion, before, predicted, priors):
-                return self._accept(found, sweep, before)
+                return self._accept(found, sweep, before, bool(priors))
         if usable and (self.map.is_empty or is_lost):
             return self._start_map(sweep, motion, predicted)
         if is_lost:
@@ -141,7 +141,7 @@ class Tracker:
         if not self.used_imu and sweep.end_ns - before.stamp_ns > _LOST_AFTER_NS:
             yield self._constant_twist.one_step_on(before, sweep.end_ns)  # It may be the clock that jumped.
 
-    def _accept(self, found: Alignment, sweep: Sweep, before: State) -> Step:
+    def _accept(self, found: Alignment, sweep: Sweep, before: State, has_tilt_prior: bool) -> Step:
         state, coasted_ns = found.state, before.stamp_ns - self._registered_ns
         self.used_imu = found.motion is not self._constant_twist
         self._constant_twist.learn(before, state)
@@ -155,7 +155,11 @@ class Tracker:
         status: Status = "ok"
         if found.is_degenerate:
             # Steps along the unobserved directions may be wrong, yet the map has to grow for the sake of the others.
-            self._state, status = self._state.anchored(attitude_too=not self.used_imu), "degenerate"
+            (shifts, turns), status = found.blind, "degenerate"
+            if len(shifts):
+                self._state = self._state.anchored(shifts, POSITION)
+            if len(turns) and not (self.used_imu or has_tilt_prior):  # Gravity can correct only an error that is kept.
+                self._state = self._state.anchored(turns, ATTITUDE)
         elif self._rater.can_tell_failure and rating.failure_probability > _LIKELY_FAILED:
             self._failures += 1
             rating = replace(rating, covariance=rating.covariance + self._failures**2 * _ONE_FAILURE)

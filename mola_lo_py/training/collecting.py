@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from dataclasses import replace
+from copy import deepcopy
 from pathlib import Path
 from typing import get_args
 
@@ -14,10 +14,12 @@ from mola_lo_py.files.recordings import open_recording
 from mola_lo_py.files.trajectories import read_tum
 from mola_lo_py.files.truth import motion_at
 from mola_lo_py.geometry import Array
-from mola_lo_py.odometry import LidarOdometry
 from mola_lo_py.sensors.pipeline import Pipeline
+from mola_lo_py.training.driving import Trial
 from mola_lo_py.training.examples import Examples, Recorder, joined
-from mola_lo_py.training.trials import Trial, trial
+from mola_lo_py.training.trials import trial
+
+_ANALYTIC = {"uncertainty.model": "analytic"}  # A model must not depend on the one before it.
 
 
 def simulated(seed: int, index: int) -> Examples:
@@ -25,8 +27,8 @@ def simulated(seed: int, index: int) -> Examples:
     logging.getLogger("mola_lo_py").setLevel(logging.ERROR)  # The mishaps are meant.
     run, default = trial(seed, index), Config().registration.method
     other = [method for method in get_args(Method) if method != default][index % 2]
-    setups = (default, True), (default, False), (other, index % 4 < 2)
-    return joined([each for method, use_imu in setups for each in _tracked(run, method, use_imu)])
+    setups = (run, default), (run.without_imu(), default), (run if index % 4 < 2 else run.without_imu(), other)
+    return joined([each for setup in setups for each in _tracked(*setup)])
 
 
 def recorded(source: Path, truth_file: Path, config: Config) -> Examples:
@@ -40,7 +42,8 @@ def recorded(source: Path, truth_file: Path, config: Config) -> Examples:
 
     with open_recording(source, config) as recording:
         mounts = recording.mounts
-        pipeline = Pipeline(_analytic(config, mounts.T_base_imu is not None), mounts.T_base_lidar, mounts.T_base_imu)
+        used = deepcopy(config).update({**_ANALYTIC, "use_imu": mounts.T_base_imu is not None})
+        pipeline = Pipeline(used, mounts.T_base_lidar, mounts.T_base_imu)
         pipeline.observers.append(lambda _: recorder.add(pipeline.odometry.last_step()))
         deque(recording.play(pipeline), maxlen=0)
         pipeline.flush()
@@ -50,18 +53,7 @@ def recorded(source: Path, truth_file: Path, config: Config) -> Examples:
     return joined(examples)
 
 
-def _tracked(run: Trial, method: Method, use_imu: bool) -> list[Examples]:
-    config = _analytic(Config().update({"registration.method": method, "threads": 1}), use_imu)
-    odometry, recorder = LidarOdometry(config, run.simulation.T_base_lidar, run.simulation.T_base_imu), Recorder()
-    samples, fed_ns = iter(run.imu if use_imu else ()), 0
-    for scan in run.scans:
-        while fed_ns < scan.end_ns and (sample := next(samples, None)):
-            odometry.add_imu(fed_ns := sample.stamp_ns, sample.acceleration, sample.angular_velocity)
-        odometry.add_scan(scan.stamp_ns, scan.points, scan.time_offsets)
-        recorder.add(odometry.last_step())
+def _tracked(run: Trial, method: Method) -> list[Examples]:
+    recorder = Recorder()
+    run.drive({**_ANALYTIC, "registration.method": method, "threads": 1}, lambda each: recorder.add(each.last_step()))
     return recorder.examples(method, run.simulation.T_base_lidar, run.truth)
-
-
-def _analytic(config: Config, use_imu: bool) -> Config:
-    """A model must not depend on the one before it."""
-    return replace(config, use_imu=use_imu, uncertainty=replace(config.uncertainty, model="analytic"))

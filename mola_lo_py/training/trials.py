@@ -1,7 +1,7 @@
 """Simulated runs to learn from: any world, platform and sensor, with the flaws and mishaps of real recordings."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from mola_lo_py.geometry import Array
 from mola_lo_py.sensors.measurements import ImuSample, Scan
 from mola_lo_py.simulation import Scenario, Simulation
 from mola_lo_py.simulation.scenario import WORLDS
+from mola_lo_py.training.driving import Trial
 
 Item = TypeVar("Item")
 
@@ -21,16 +22,6 @@ _RANGE_NOISES_M = (0.002, 0.006, 0.01, 0.02, 0.02, 0.035, 0.05)
 _BEAM_ERRORS_DEG = (0.0, 0.0, 0.01, 0.02, 0.05, 0.1)
 _FIRST_SEED = 1_000_000  # Smaller seeds are those of tests and benchmarks.
 _SCANS = 70
-
-
-@dataclass(frozen=True)
-class Trial:
-    simulation: Simulation
-    scans: list[Scan]
-    imu: list[ImuSample]
-
-    def truth(self, stamps_ns: Array) -> tuple[Array, Array]:
-        return self.simulation.T_world_base(stamps_ns), self.simulation.twist(stamps_ns)
 
 
 def trial(seed: int, index: int) -> Trial:
