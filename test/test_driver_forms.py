@@ -13,21 +13,18 @@ from mola_lo_py import Config
 from mola_lo_py.sensors.pipeline import Pipeline
 
 SECONDS = 1.0
-# The odometry keeps the first point of each voxel, so these are compared with a plain form in the same order.
-BEAM_BY_BEAM = ("ouster", "ouster before 0.13", "gazebo", "ouster xyz")
 
 
 @functools.cache
-def plain(is_timed, beam_by_beam):
-    form = drivers.nebula if is_timed else drivers.UNTIMED["isaac"]
-    return Played(entries(lambda scan: form(drivers.beam_by_beam(scan) if beam_by_beam else scan), SECONDS))
+def plain(is_timed):
+    return Played(entries(drivers.nebula if is_timed else drivers.UNTIMED["isaac"], SECONDS))
 
 
 @pytest.mark.parametrize("name", [*drivers.TIMED, *drivers.UNTIMED])
 def test_the_form_does_not_change_the_trajectory(name):
     form = (drivers.TIMED | drivers.UNTIMED)[name]
     played = Played(entries(form, SECONDS), T_lidar_cloud=drivers.T_LIDAR_OPTICAL if name == "optical" else None)
-    expected = plain(name in drivers.TIMED, name in BEAM_BY_BEAM)
+    expected = plain(name in drivers.TIMED)
     assert abs(played.stamps_ns - expected.stamps_ns).max() < 1000
     assert played.distance_to(expected) < 0.005
     assert np.linalg.norm(played.positions[-1]) > 0.5
@@ -50,5 +47,5 @@ def test_ten_times_the_points_take_at_most_ten_times_the_memory():
         tracemalloc.stop()
         return peak
 
-    plain(True, False)  # Loads the kernels.
+    plain(True)  # Loads the kernels.
     assert peak_bytes(650_000) <= 10 * peak_bytes(65_000)

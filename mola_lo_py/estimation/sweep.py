@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from mola_lo_py.config import Config
 from mola_lo_py.errors import InputError
+from mola_lo_py.estimation.drawing import draw
 from mola_lo_py.estimation.motion import MotionModel
 from mola_lo_py.estimation.state import State
 from mola_lo_py.geometry import Array
@@ -76,6 +77,7 @@ class Sampler:
         self._ranges = config.min_range, config.max_range
         self._weighted = config.registration.accumulation == "additive_weighted"
         self._settled = False
+        self._returns = 0
         self._reach_m = 0.0
 
     def sweep(self, scan: RawScan) -> Sweep:
@@ -99,13 +101,13 @@ class Sampler:
             # A point without intensity still counts a little, since some lidars report none at all.
             weights = np.nan_to_num(scan.intensities[rows[:count]], posinf=0.0).clip(1e-6, 1e9)
         cloud = Cloud.of(points[:count], times[:count], weights)
-        return Sweep(scan.end_ns, cloud, voxel_size, rows[:count], len(scan.points), duration_s)
+        return Sweep(scan.end_ns, cloud, voxel_size, rows[:count], self._returns, duration_s)
 
     def _thin(self, points: Array) -> Array:
-        # A sparse scan must not drive the voxels down to where each holds one point.
-        wanted = min(_WANTED_POINTS, 0.4 * len(points))
         for _ in range(4):
-            rows = thin(points, self.voxel_size, *self._ranges)
+            rows, self._returns = draw(points, self.voxel_size, *self._ranges)
+            # A sparse scan must not drive the voxels down to where each holds one point.
+            wanted = min(_WANTED_POINTS, 0.4 * self._returns)
             excess = len(rows) / max(wanted, 1)
             if len(rows) < LEAST_PAIRS:
                 break
