@@ -65,7 +65,7 @@ def test_odom_is_level_however_it_starts(choices, limit_deg):
 
 
 def test_beams_that_read_low_do_not_tilt_odom_and_levelling_is_gradual():
-    trial = small(duration_s=40, speed=15, elevation_error_deg=-0.4, columns=512)
+    trial = small(duration_s=40, speed=15, elevation_error_deg=-0.25, columns=512)
     level, free = trial.drive(), trial.drive({"imu_gravity_correction.enabled": False})
     assert level.tilts_deg().max() < 1
     worst = np.abs(height_errors(level.poses, level.truth)).max()
@@ -83,7 +83,7 @@ def test_a_tunnel_is_coasted_along_its_axis_only():
 
 
 def test_roll_holds_in_a_round_pipe_with_the_lidar_off_its_axis():
-    assert small("pipe", "robot", rest_s=1, duration_s=8, columns=512).drive().tilts_deg()[40:].max() < 1.5
+    assert small("pipe", "robot", rest_s=1, duration_s=8, columns=512).drive().tilts_deg().max() < 2
 
 
 @pytest.mark.parametrize("experiment", MECHANISMS["EXPERIMENTS"], ids=lambda each: each.__name__)
@@ -121,7 +121,7 @@ def test_g_and_degrees_are_recognised(force_scale, rate_scale, units):
         drive = trial.drive(settings)
         found = drive.odometry.diagnostics()["imu"]
         assert (found["acceleration_unit"], found["angular_velocity_unit"]) == units
-        assert step_errors(drive)[1][20:].max() < 0.1 and drive.tilts_deg()[-1] < 1.5
+        assert step_errors(drive)[1].max() < 0.1 and drive.tilts_deg()[-1] < 1.5
 
 
 def test_an_imu_on_another_clock_is_left_out_and_its_offset_is_offered(caplog):

@@ -61,7 +61,7 @@ def difference(state, other):
 @seeded
 @given(rngs)
 def test_the_covariance_is_carried_by_the_derivative_of_the_prediction(rng):
-    readings, force, rate = Readings(Config().imu), rng.normal(size=3) + (0, 0, G), rng.normal(size=3)
+    readings, force, rate = Readings(Config().imu), rng.normal((0, 0, G)), rng.normal(size=3)
     for step in range(-5, 30):
         readings.add(step * 5_000_000, force, rate)
     motion = InertialMotion(Window(readings, 0, 10**8), rng.normal(size=3) / 2, np.ones(2))
@@ -72,7 +72,7 @@ def test_the_covariance_is_carried_by_the_derivative_of_the_prediction(rng):
     expected = difference(predicted, motion.predict(perturbed(state, 1e-6 * error), 10**8)) / 1e-6
     unsure = motion.predict(replace(state, covariance=1e-3 * np.outer(error, error)), 10**8)
     carried = (unsure.covariance - predicted.covariance) / 1e-3
-    assert carried == pytest.approx(np.outer(expected, expected), abs=0.004 * np.abs(expected).max())
+    assert carried == pytest.approx(np.outer(expected, expected), rel=0.005, abs=0.01)
 
 
 @seeded

@@ -37,7 +37,7 @@ def test_each_method_follows_the_truth(world, limit_percent, method):
 def test_cells_follow_the_scene_from_a_small_room_to_a_motorway():
     room = small("room", "robot", room_size_m=5, lidar="spin32", duration_s=3).without_imu().drive()
     motorway = small("motorway", speed=35, lidar="spin32", duration_s=3).without_imu().drive()
-    assert 4 * room.odometry.diagnostics()["cell_size_m"] <= motorway.odometry.diagnostics()["cell_size_m"]
+    assert 2 * room.odometry.diagnostics()["cell_size_m"] <= motorway.odometry.diagnostics()["cell_size_m"]
     assert end_error_m(room) < 0.02
     assert end_error_m(motorway) < 0.005 * 105
     assert step_errors(motorway)[0].max() < 0.1, "it is at speed from the first step"

@@ -22,7 +22,8 @@ from mola_lo_py.registration.solver import GaussianPrior, Prior, Solution, Solve
 from mola_lo_py.registration.system import retimed
 from mola_lo_py.threads import Threads
 
-_SOURCE_POINTS = 2000
+_SOURCE_POINTS, _SOURCE_POINTS_IF_SCARCE = 2000, 6000
+_SCARCE_WITNESSES = 1.0, 80.0  # As of a hallway's door frames. With fewer, there is nothing to find.
 _NEIGHBORS = 10
 # Pairs share the errors of their cell and their beam, so ten of them say about as much as one independent point.
 _PAIRS_PER_INDEPENDENT_POINT = 10.0
@@ -80,6 +81,7 @@ class Aligner:
     def __init__(self, config: Config, local_map: LocalMap) -> None:
         self._config = config.registration
         self._map = local_map
+        self._least_witnesses = _SCARCE_WITNESSES[1] / 2
         self._solver = Solver(
             self._config.max_iterations,
             tolerance=0.005,
@@ -94,7 +96,9 @@ class Aligner:
 
     def align(self, sweep: Sweep, motion: MotionModel, predicted: State, priors: Sequence[Prior]) -> Alignment | None:
         cloud = self.prepared(sweep, motion, predicted)
-        source, prior, T_guess = cloud.at_most(_SOURCE_POINTS), predicted.prior(), predicted.T_map_lidar
+        is_scarce = _SCARCE_WITNESSES[0] < self._least_witnesses < _SCARCE_WITNESSES[1]
+        source = cloud.at_most(_SOURCE_POINTS_IF_SCARCE if is_scarce else _SOURCE_POINTS)
+        prior, T_guess = predicted.prior(), predicted.T_map_lidar
         variances = predicted.covariance[POSE, POSE].diagonal()
         sigma_m = math.sqrt(variances[:3].max())
         slack = math.sqrt(sigma_m**2 + variances[3:].max() * source.mean_square_lever())
@@ -103,6 +107,7 @@ class Aligner:
         solution = self._solver.solve(self._map.matchers(), source, T_guess, slack, [prior, *priors])
         if not solution.fit.is_usable or solution.fit.pairs < _LEAST_PAIRED_SHARE * len(source):
             return None
+        self._least_witnesses = solution.fit.least_witnesses
         move = prior.error(solution.T, solution.twist)
         cloud = cloud.with_points(retimed(cloud.points, cloud.times, solution.twist))
         state, surprise = predicted.corrected(prior, solution, move), move @ prior.information @ move

@@ -1,7 +1,7 @@
-"""One point of each voxel, drawn by a lot that its range decides.
+"""Thinning a scan by lot, so that the order in which a driver lists its points never shows in the trajectory.
 
-Drivers order a sweep by beam or by firing, with or without its misses. Taking each voxel's first point would let that
-show in the trajectory.
+A point's lot follows from its range. Near the lidar points are many times denser than voxels, so most lose at once,
+in a pass that vectorises. Of the rest, the lowest lot of each voxel wins.
 """
 
 from functools import cache
@@ -13,54 +13,61 @@ from numpy.typing import DTypeLike
 
 from mola_lo_py.geometry import Array
 from mola_lo_py.geometry.vectors import column_at, dot
-from mola_lo_py.jit import kernel
-from mola_lo_py.registration.grid import HASH_FACTOR, cell_of, key_of
+from mola_lo_py.jit import inlined, kernel
+from mola_lo_py.registration.grid import HASH_FACTOR, cell_of
 
-_BATCH, _NO_KEY, _NO_LOT = 512, -1, 2**63 - 1
-_ROW = 2**25 - 1  # A lot's low bits hold its point's row.
+_BATCH, _LOTS, _LOST = 1024, 2**31, -1
+_ROW_BITS, _AXIS_BITS = 25, 12  # Voxels 4096 apart share a key, and one of them goes without a point.
+_ROW, _AXIS = 2**_ROW_BITS - 1, 2**_AXIS_BITS - 1
+_ENTRANTS = 60.0  # Over the solid angle scanned, this is how many points of a voxel seen square on stay in the draw.
 
 
-def draw(points: Array, voxel_size: float, min_range: float, max_range: float) -> tuple[Array, int]:
-    """The rows drawn, in the order of their lots, and how many points were within range."""
-    lots, returns = _compiled_for(points.dtype)(points, float(voxel_size), float(min_range), float(max_range))
-    return np.sort(lots) & _ROW, returns
+def draw(points: Array, voxel_size: float, min_range: float, max_range: float, usual_returns: int) -> tuple[Array, int]:
+    """The rows drawn, voxel by voxel, and how many points were within range."""
+    chance = _ENTRANTS / (voxel_size**2 * max(usual_returns, 1))
+    winners, returns = _compiled_for(points.dtype)(points, voxel_size, float(min_range), float(max_range), chance)
+    winners.sort()
+    return winners & _ROW, returns
 
 
 @cache
 def _compiled_for(element: DTypeLike) -> Any:
+    """One compiled version serves every layout, so that no driver's format compiles anew on the robot."""
     any_layout = types.Array(from_dtype(element), 2, "A", readonly=True, aligned=False)
-    return _least_lots.compile((any_layout, types.float64, types.float64, types.float64))  # type: ignore[attr-defined]
+    return _winners.compile((any_layout, *[types.float64] * 4))  # type: ignore[attr-defined]
 
 
 @kernel
-def _least_lots(points: Array, voxel_size: float, min_range: float, max_range: float) -> tuple[Array, int]:
+def _winners(points: Array, voxel_size: float, near: float, far: float, chance: float) -> tuple[Array, int]:
+    """Each voxel's key, with its winner's row in the low bits. `chance` is that of entering from one metre."""
     slots, count, returns = np.zeros(1 << 15, np.int32), 0, 0
-    voxels = np.empty((len(points) + 2, 2), np.int64)  # Key and least lot. Row 0 stands for an empty slot.
-    columns, keys, lots = np.empty((3, _BATCH)), np.empty(_BATCH, np.int64), np.empty(_BATCH, np.int64)
+    keys, best = np.empty(len(points) + 2, np.int64), np.empty(len(points) + 2, np.int64)
+    columns, lots, entrants = np.empty((3, _BATCH)), np.empty(_BATCH, np.int64), np.empty(_BATCH, np.int64)
     for start in range(0, len(points), _BATCH):
         batch = points[start : start + _BATCH]
-        returns += _fill(keys, lots, columns, batch, start, voxel_size, min_range, max_range)
-        for i in range(len(batch)):
-            if keys[i] != _NO_KEY:
-                voxels[0, 0] = keys[i]
-                slot = _slot_for(slots, voxels, keys[i])
-                is_new = slots[slot] == 0
-                voxels[count + 1, 0], voxels[count + 1, 1] = keys[i], _NO_LOT
-                count += is_new
-                entry = np.uint64(slots[slot] + is_new * count)
-                slots[slot], voxels[entry, 1] = entry, min(voxels[entry, 1], lots[i])
+        returns += _draw_lots(lots, columns, batch, near, far, chance)
+        for k in range(_list_entrants(entrants, lots, len(batch))):
+            i = np.uint64(entrants[k])
+            x, y, z = cell_of((columns[0, i], columns[1, i], columns[2, i]), voxel_size)
+            key = ((x & _AXIS) << _AXIS_BITS | y & _AXIS) << _AXIS_BITS | z & _AXIS
+            slot = _slot_for(slots, keys, key)
+            is_new = slots[slot] == 0
+            keys[count + 1], best[count + 1] = key, _LOTS << _ROW_BITS
+            count += is_new
+            entry = np.uint64(slots[slot] + is_new * count)
+            slots[slot], best[entry] = entry, min(best[entry], lots[i] << _ROW_BITS | start + entrants[k])
         if 4 * count > len(slots):
             slots = np.zeros(4 * len(slots), np.int32)
-            for row in range(1, count + 1):
-                voxels[0, 0] = voxels[row, 0]
-                slots[_slot_for(slots, voxels, voxels[row, 0])] = row
-    return voxels[1 : count + 1, 1], returns
+            for voxel in range(1, count + 1):
+                slots[_slot_for(slots, keys, keys[voxel])] = voxel
+    for voxel in range(1, count + 1):
+        keys[voxel] = keys[voxel] << _ROW_BITS | best[voxel] & _ROW
+    return keys[1 : count + 1], returns
 
 
-@kernel
-def _fill(
-    keys: Array, lots: Array, columns: Array, points: Array, start: int, size: float, near: float, far: float
-) -> int:
+@inlined
+def _draw_lots(lots: Array, columns: Array, points: Array, near: float, far: float, chance: float) -> int:
+    """Returns how many points are within range. Copying them into columns lets the rest vectorise."""
     for i in range(len(points)):
         columns[0, i], columns[1, i], columns[2, i] = points[i, 0], points[i, 1], points[i, 2]
     returns = 0
@@ -68,17 +75,27 @@ def _fill(
         point = column_at(columns, 0, i)
         square = dot(point, point)
         within = (square >= near * near) & (square <= far * far)
-        keys[i] = key_of(0, cell_of(point, size)) if within else _NO_KEY
-        lots[i] = (np.float64(square).view(np.int64) >> 12) * HASH_FACTOR & ~_ROW | start + i
+        # Without the lowest bits, which depend on the order of the sum.
+        lot = (np.float64(square).view(np.int64) >> 12) * HASH_FACTOR >> 32 & _LOTS - 1
+        lots[i] = lot if within & (np.int32(lot) < _LOTS * chance * square) else _LOST
         returns += within
     return returns
 
 
-@kernel
-def _slot_for(slots: Array, voxels: Array, key: int) -> np.uint64:
-    """The key's slot, or the empty one where it belongs. Row 0 of `voxels` must hold the key, to end the search."""
-    last = np.uint64(len(slots) - 1)
-    slot = np.uint64((key ^ key >> 29) * HASH_FACTOR >> 36) & last
-    while voxels[np.uint64(slots[slot]), 0] != key:
+@inlined
+def _list_entrants(entrants: Array, lots: Array, length: int) -> int:
+    count = 0
+    for i in range(length):
+        entrants[np.uint64(count)] = i
+        count += lots[i] != _LOST
+    return count
+
+
+@inlined
+def _slot_for(slots: Array, keys: Array, key: int) -> np.uint64:
+    """The key's slot, or the empty one where it belongs. An empty slot names keys[0], which ends the search."""
+    last, keys[0] = np.uint64(len(slots) - 1), key
+    slot = np.uint64(key * HASH_FACTOR >> 36) & last
+    while keys[np.uint64(slots[slot])] != key:
         slot = (slot + np.uint64(1)) & last
     return slot

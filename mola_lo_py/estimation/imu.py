@@ -23,7 +23,7 @@ _LONGEST_HOLD_S = 0.125  # A reading stands in for missing ones this long: a lit
 # gravity and hold on to it, so trust is earned: at once where the lidar sees well, and over seconds elsewhere.
 _FIRST_DISTRUST, _SLOW_TRUST, _FAST_TRUST, _PLENTY_OF_WITNESSES = 1e4, 0.85, 0.1, 60
 _OTHER_CLOCK_S = 10.0
-_FASTEST_RAD_S = 60.0  # Beyond the range of common gyroscopes.
+_FASTEST_RAD_S = 15.0  # Kept up for a whole scan, this is far likelier to be degrees.
 
 
 class Imu:
@@ -37,6 +37,8 @@ class Imu:
         self._started_with: tuple[float, float] | None = None
         self._refuted = False
         self._scans_used = 0
+        self.is_proven = False
+        """Whether it has been seen to turn as the lidar does, so that its units and axes are right."""
         self.is_expected = False
         self.is_live = False
         """Whether it has samples near the last scan, and has not been refuted."""
@@ -47,7 +49,7 @@ class Imu:
         self._agreement.clear()
 
     def mount(self, T_lidar_imu: Array) -> None:
-        self.readings.T_lidar_imu, self._refuted = T_lidar_imu, False
+        self.readings.T_lidar_imu, self._refuted, self.is_proven = T_lidar_imu, False, False
         self.restart()
 
     def motion(self, start_ns: int, end_ns: int) -> InertialMotion | None:
@@ -99,13 +101,14 @@ class Imu:
         scale = self.readings.rate_scale
         dt = (after.stamp_ns - before.stamp_ns) * 1e-9
         self._agreement.add(turn / dt, self._covering.mean_rate(before.stamp_ns) / scale)
-        if self._refuted and self._agreement.confirms(scale):
-            self._refuted = False
-            self._notices.info("The IMU agrees with the lidar again, and is back in use.")
+        if not self.is_proven and self._agreement.confirms(scale):
+            if self._refuted:
+                self._notices.info("The IMU agrees with the lidar again, and is back in use.")
+            self._refuted, self.is_proven = False, True
         elif self._refuted or self._agreement.refutes(scale):
             other, may_switch = DEGREE / scale, self._config.imu.angular_velocity_unit == "auto"
             self._refuted = not (may_switch and self._agreement.confirms(other, at_rest_too=not self._refuted))
-            self._started_with = None
+            self._started_with, self.is_proven = None, False
             if self._refuted:
                 self._notices.warning(
                     "The IMU's rotation disagrees with the lidar's; going on with the lidar alone. "
@@ -129,7 +132,9 @@ class Imu:
         window = Window(self.readings, start_ns, end_ns)
         if window.longest_hold_s > _LONGEST_HOLD_S:
             return None
-        undecided = self._config.imu.angular_velocity_unit == "auto" and self.readings.rate_scale == 1.0
+        undecided = (
+            self._config.imu.angular_velocity_unit == "auto" and self.readings.rate_scale == 1.0 and not self.is_proven
+        )
         if undecided and window.rate.mean_size > _FASTEST_RAD_S:
             self._use_rate_scale(DEGREE)
             window = Window(self.readings, start_ns, end_ns)

@@ -25,6 +25,7 @@ _FIRST_CURL = 3e-5  # rad per metre, or 2 degrees a kilometre.
 _LEAST_DENSITIES = 3e-3, 3e-4  # m/s^2 and rad/s, per root hertz
 _SCALE_ERROR = 0.003  # Also stands for a mount that is slightly turned.
 _TIMING_ERROR_S = 0.001
+_MOST_DOUBT = 1.0  # m/s^2 or rad/s. Vaguer than this, a doubted IMU would predict worse than none at all.
 _STEP_S = 0.01
 _I = np.eye(3)
 
@@ -129,5 +130,6 @@ class InertialMotion:
                 _TIMING_ERROR_S * math.hypot(*changes[index]),
                 channel.spread * held_s / 2,
             )
-            sigmas.append(math.hypot(white, *errors) * math.sqrt(self._distrust[index]))
+            sigma = math.hypot(white, *errors)
+            sigmas.append(max(min(sigma * math.sqrt(self._distrust[index]), _MOST_DOUBT * dt), sigma))
         return process_noise(dt, sigmas[0], sigmas[1], self._lever, imu_velocity)

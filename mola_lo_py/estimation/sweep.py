@@ -105,11 +105,14 @@ class Sampler:
 
     def _thin(self, points: Array) -> Array:
         for _ in range(4):
-            rows, self._returns = draw(points, self.voxel_size, *self._ranges)
+            expected = self._returns
+            rows, self._returns = draw(points, self.voxel_size, *self._ranges, expected)
+            if 2 * self._returns < expected:  # The odds were too long for so few.
+                rows, _ = draw(points, self.voxel_size, *self._ranges, self._returns)
             # A sparse scan must not drive the voxels down to where each holds one point.
             wanted = min(_WANTED_POINTS, 0.4 * self._returns)
             excess = len(rows) / max(wanted, 1)
-            if len(rows) < LEAST_PAIRS:
+            if self._returns < 3 * LEAST_PAIRS:
                 break
             # The count goes roughly as size^-1.5. Small changes are made slowly, so that one odd scan matters little.
             urgent = excess > 2 or (not self._settled and not 0.7 < excess < 1.4)
@@ -137,7 +140,7 @@ def _reach_of_carrier(points: Array) -> float:
         return 0.0
     squares = np.einsum("ij,ij->i", sample, sample)
     squares.sort()
-    near, far = math.sqrt(squares[len(squares) // 4]), math.sqrt(squares[len(squares) * 9 // 10])
+    near, far = math.sqrt(squares[len(squares) // 12]), math.sqrt(squares[len(squares) * 9 // 10])
     return min(near, _CARRIER_IN_SCENE * far, _LARGEST_CARRIER_M)
 
 

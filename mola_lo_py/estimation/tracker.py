@@ -1,5 +1,6 @@
 """Following the lidar through its own map: starting, registering, coasting and starting again."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -14,7 +15,7 @@ from mola_lo_py.estimation.motion import ConstantTwist, MotionModel
 from mola_lo_py.estimation.rating import Rater, Rating, filters_own
 from mola_lo_py.estimation.state import ATTITUDE, POSE, POSITION, TWIST, State, first_state
 from mola_lo_py.estimation.sweep import Sweep
-from mola_lo_py.geometry import Array
+from mola_lo_py.geometry import Array, lie
 from mola_lo_py.registration.fit import LEAST_PAIRS
 from mola_lo_py.registration.solver import Prior
 from mola_lo_py.uncertainty import FAILURE_M, FAILURE_RAD
@@ -24,8 +25,9 @@ TiltPrior = Callable[[Array], Prior | None]
 
 _TOP_SPEED = 40.0  # m/s
 _LOST_AFTER_NS = 3 * 10**9
-_BRIEF_NS = 250_000_000
+_BRIEF_NS, _SILENCE_NS = 250_000_000, 750_000_000
 _SURPRISING = 50.0  # A squared Mahalanobis distance over twelve unknowns.
+_BOLD_TURN_RAD = 0.05
 _LIKELY_FAILED = 0.5
 _MOST_FAILURES = 10  # In a row. Then the map is given up.
 _ONE_FAILURE = np.diag(np.repeat((FAILURE_M, FAILURE_RAD), 3) ** 2)
@@ -127,7 +129,7 @@ class Tracker:
         self, sweep: Sweep, motion: MotionModel, before: State, predicted: State, priors: list[Prior]
     ) -> Alignment | None:
         best = self._aligner.align(sweep, motion, predicted, priors)
-        for guess in self._other_guesses(sweep, before, best):
+        for guess in self._other_guesses(sweep, before, predicted, best):
             other = self._aligner.align(sweep, self._constant_twist, guess, priors)
             if other and (best is None or other.snugness > best.snugness):
                 best = other
@@ -135,10 +137,14 @@ class Tracker:
             self._imu.learn_noise(predicted, best)
         return best
 
-    def _other_guesses(self, sweep: Sweep, before: State, found: Alignment | None) -> Iterator[State]:
-        if self.used_imu and (found is None or found.surprise > _SURPRISING):
-            yield self._constant_twist.predict(before, sweep.end_ns)  # The IMU may have misled the registration.
-        if not self.used_imu and sweep.end_ns - before.stamp_ns > _LOST_AFTER_NS:
+    def _other_guesses(self, sweep: Sweep, before: State, predicted: State, found: Alignment | None) -> Iterator[State]:
+        """For the lidar alone, if the first prediction may have misled the registration."""
+        if self.used_imu:
+            turn = lie.log_rotation(lie.inverse(before.T_map_lidar) @ predicted.T_map_lidar)
+            is_bold = not self._imu.is_proven and math.hypot(*turn) > _BOLD_TURN_RAD
+            if found is None or found.surprise > _SURPRISING or is_bold:
+                yield self._constant_twist.predict(before, sweep.end_ns)
+        elif sweep.end_ns - before.stamp_ns > _SILENCE_NS:
             yield self._constant_twist.one_step_on(before, sweep.end_ns)  # It may be the clock that jumped.
 
     def _accept(self, found: Alignment, sweep: Sweep, before: State, has_tilt_prior: bool) -> Step:
