@@ -28,7 +28,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
-        shared("launch", "*.launch.py"),
+        shared("launch", "*.py"),
         shared("config", "*.*"),
     ],
     # The floors admit what ROS 2 Humble comes with, so that pip leaves its NumPy alone.

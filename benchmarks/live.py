@@ -3,6 +3,7 @@
 import argparse
 import array
 import os
+import runpy
 import signal
 import subprocess
 import sys
@@ -23,12 +24,11 @@ from mola_lo_py import InputError
 from mola_lo_py.files import metrics
 from mola_lo_py.ros.messages import header
 from mola_lo_py.ros.node import cheapest_executor
-from mola_lo_py.ros.transport import large_cloud_environment
 from mola_lo_py.sensors.memory import keep_freed_memory
 from mola_lo_py.sensors.timing import header_stamp_ns
 from mola_lo_py.simulation import Scenario, Simulation
 
-PROFILE = Path(__file__).parents[1] / "config/fastdds.xml"
+LARGE_CLOUDS = runpy.run_path(str(Path(__file__).parents[1] / "launch/large_clouds.py"))["environment"]()
 PERIOD_NS = 10**8
 POINT_STEP = 48  # As an Ouster's driver sends them, like the offsets below.
 FIELDS = [
@@ -60,7 +60,7 @@ def main():
 
     with tempfile.TemporaryDirectory() as folder:
         keep_to_this_machine(folder)
-        os.environ.update({} if args.no_profile else large_cloud_environment(PROFILE))
+        os.environ.update({} if args.no_profile else LARGE_CLOUDS)
         drive = Drive(simulation, args.beams, Path(folder, "scans"))
         keep_freed_memory()
         rclpy.init(args=[])

@@ -1,5 +1,6 @@
 """Starts the lidar odometry node. `--show-args` lists the arguments."""
 
+import runpy
 from pathlib import Path
 
 from ament_index_python import get_package_share_path
@@ -10,8 +11,8 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
-from mola_lo_py.ros.transport import large_cloud_environment
 
+LARGE_CLOUDS = runpy.run_path(str(Path(__file__).with_name("large_clouds.py")))["environment"]()
 ARGUMENTS = {
     "points": ("points", "The PointCloud2 topic. If nobody publishes on the default, the only one there is."),
     "imu": ("imu", "The Imu topic, likewise."),
@@ -56,7 +57,7 @@ def nodes(context):
         namespace=given["namespace"] or None,
         parameters=[*files, overrides],
         remappings=[("points", given["points"]), ("imu", given["imu"])],
-        additional_env=large_cloud_environment(config / "fastdds.xml"),
+        additional_env=LARGE_CLOUDS,
         output="screen",
     )
     rviz = Node(

@@ -1,8 +1,8 @@
 """Starts the node, and plays a bag once it is ready. It takes the arguments of lidar_odometry.launch.py too."""
 
+import runpy
 from pathlib import Path
 
-from ament_index_python import get_package_share_path
 from launch.actions import (
     DeclareLaunchArgument,
     IncludeLaunchDescription,
@@ -16,7 +16,8 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_ros.actions import Node
 
 from launch import LaunchDescription
-from mola_lo_py.ros.transport import large_cloud_environment
+
+LARGE_CLOUDS = runpy.run_path(str(Path(__file__).with_name("large_clouds.py")))["environment"]()
 
 
 def generate_launch_description():
@@ -39,7 +40,7 @@ def playback(context):
         package="mola_lo_py",
         executable="play_bag",
         arguments=[str(Path(given["bag"]).expanduser()), f"--rate={given['rate']}", *(["--loop"] if loops else [])],
-        additional_env=large_cloud_environment(get_package_share_path("mola_lo_py") / "config/fastdds.xml"),
+        additional_env=LARGE_CLOUDS,
         output="screen",
     )
 

@@ -1,4 +1,4 @@
-"""Real data, for the tests that need it. It is not in the repository: MOLA_LO_DATA names its folder."""
+"""Shared fixtures. Real data is not in the repository: MOLA_LO_DATA names its folder."""
 
 import os
 import shutil
@@ -23,3 +23,14 @@ def kitti_dir(data_dir, tmp_path_factory):
     subprocess.run([sys.executable, data_dir / "unpack-kitti", folder], check=True, capture_output=True)
     yield folder
     shutil.rmtree(folder)  # 270 MB, which pytest would keep for three runs.
+
+
+@pytest.fixture
+def robot(tmp_path, monkeypatch):
+    """For the node's tests, in a ROS domain of its own."""
+    from robot import Robot, enter_own_domain
+
+    enter_own_domain(tmp_path, monkeypatch)
+    robot = Robot(tmp_path)
+    yield robot
+    robot.close()

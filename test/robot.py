@@ -1,13 +1,16 @@
 """For the node's tests: the node as a process, and a robot that talks to it over real DDS."""
 
 import array
+import functools
 import itertools
 import os
+import runpy
 import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,18 +27,27 @@ from sensor_msgs.msg import Imu, PointCloud2, PointField
 from std_msgs.msg import Header
 
 from mola_lo_py import Config, LidarOdometry
+from mola_lo_py.simulation import Scenario, Simulation
 
 NODE = (sys.executable, "-m", "mola_lo_py.ros", "--ros-args")
 NO_TF = ("-p", "base_frame:=lidar", "-p", "publish_tf:=false")
 UNHURRIED = ("-p", "node.queued_scans:=100")  # So that a busy machine drops nothing.
 PATIENCE_S = 120  # Only a failing test waits this long. It covers compiling on a busy machine.
 
+large_cloud_environment = runpy.run_path(str(Path(__file__).parents[1] / "launch/large_clouds.py"))["environment"]
 _domains = itertools.count(os.getpid())
 
 
 def needs_colcon_build():
     if "mola_lo_py" not in get_packages_with_prefixes():
         pytest.skip("needs `colcon build` and its install/setup.bash", allow_module_level=True)
+
+
+def unhurried(folder):
+    """A parameter file that does what `UNHURRIED` does."""
+    file = Path(folder, "unhurried.yaml")
+    file.write_text("/**:\n  ros__parameters:\n    node.queued_scans: 100\n")
+    return str(file)
 
 
 def enter_own_domain(folder, monkeypatch):
@@ -49,14 +61,9 @@ def enter_own_domain(folder, monkeypatch):
     monkeypatch.setenv("AMENT_PREFIX_PATH", os.environ.get("AMENT_PREFIX_PATH", sys.prefix))
 
 
-@contextmanager
-def robot_in_own_domain(folder, monkeypatch):
-    enter_own_domain(folder, monkeypatch)
-    robot = Robot(folder)
-    try:
-        yield robot
-    finally:
-        robot.close()
+@functools.cache
+def warehouse_scans():
+    return list(Simulation(Scenario("warehouse", lidar="spin16", columns=512, duration_s=2)).scans())
 
 
 class Robot:
@@ -65,7 +72,10 @@ class Robot:
         self.process = None
         self._context = rclpy.Context()
         self._context.init(args=[])
-        self.node = rclpy.create_node("robot", context=self._context)
+        with pytest.MonkeyPatch.context() as patch:  # As the manual advises for a driver. The node gets none from here.
+            for name, value in large_cloud_environment().items():
+                patch.setenv(name, value)
+            self.node = rclpy.create_node("robot", context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
         self.odometry = self.listen(Odometry, "/lidar_odometry/odom")
@@ -78,13 +88,19 @@ class Robot:
         return messages
 
     def start(self, *arguments, command=(*NODE, *UNHURRIED)):
+        # Numba then prints a line for each kernel that it loads or compiles.
+        environment = os.environ | {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
         with (self.folder / "output").open("w") as output:
-            self.process = subprocess.Popen(
-                [*command, *arguments], cwd=self.folder, stdout=output, stderr=output, start_new_session=True
-            )
+            options = {"cwd": self.folder, "env": environment, "stdout": output, "stderr": output}
+            self.process = subprocess.Popen([*command, *arguments], start_new_session=True, **options)
 
     @property
     def output(self):
+        """Without Numba's lines."""
+        return "\n".join(line for line in self.raw_output.splitlines() if "[cache]" not in line)
+
+    @property
+    def raw_output(self):
         return (self.folder / "output").read_text() if self.process else ""
 
     def wait_until(self, condition):
@@ -111,26 +127,36 @@ class Robot:
         return matching()
 
     def connect(self, message_type, topic, reliability=ReliabilityPolicy.RELIABLE):
-        """A publisher that the node hears."""
-        if self.process:
-            self.wait_for_output("Ready")
+        """A publisher that the node hears, once the robot hears the node too."""
         publisher = self.node.create_publisher(message_type, topic, QoSProfile(depth=1000, reliability=reliability))
-        self.wait_until(
-            lambda: publisher.get_subscription_count() and self.node.count_publishers("/lidar_odometry/odom")
-        )
+        self.wait_until(lambda: publisher.get_subscription_count() and self._diagnostics)
+        if self.process:
+            self.wait_for_output(f"Reading {publisher.topic_name},")
         return publisher
 
-    def play(self, messages, expected, points, imu=None, period_s=0.03):
-        """Publish a cloud every `period_s` or, on a busy machine, as slowly as the node's queues need."""
+    def play(self, messages, expected, points, imu=None):
+        """As fast as the node answers. Clouds get no farther ahead than it would wait for the IMU."""
         for message in messages:
             if isinstance(message, Imu):
                 imu.publish(message)
                 continue
             points.publish(message)
-            time.sleep(period_s)
-            due_ns = stamp_ns(message) - (4 * 10**8 if imu else 10**9)
+            due_ns = stamp_ns(message) - (3 * 10**8 if imu else 10**9)
             self.wait_for_odometry(sum(estimate.stamp_ns < due_ns for estimate in expected))
         self.wait_for_odometry(len(expected))
+
+    def stream(self, messages, points, imu=None, *, until):
+        """At a lidar's rate, whatever the node does, and over again until the condition holds."""
+        endless = itertools.cycle(messages)
+
+        def send_sweep():
+            while isinstance(message := next(endless), Imu):
+                imu.publish(message)
+            points.publish(message)
+
+        timer = self.node.create_timer(0.1, send_sweep)
+        self.wait_until(until)
+        self.node.destroy_timer(timer)
 
     def wait_for_odometry(self, count):
         self.wait_until(lambda: len(self.odometry) >= count)
@@ -148,6 +174,7 @@ class Robot:
         return self.process.wait(PATIENCE_S)
 
     def close(self):
+        """Whatever a test has sent, the node must not have failed, nor compiled once it was ready."""
         if self.process is not None and self.process.poll() is None:
             with suppress(subprocess.TimeoutExpired):
                 self.interrupt()  # A killed node would leave its shared memory behind.
@@ -157,6 +184,8 @@ class Robot:
         self._executor.shutdown()
         self.node.destroy_node()
         self._context.shutdown()
+        assert "Traceback" not in self.output, self.output
+        assert "[cache]" not in (later := self.raw_output.partition("Ready")[2]), later
 
 
 def stamp_ns(message):
@@ -228,13 +257,17 @@ def pose_of(odometry):
     return matrix(odometry.pose.pose.position, odometry.pose.pose.orientation)
 
 
+def twist_of(odometry):
+    v, w = odometry.twist.twist.linear, odometry.twist.twist.angular
+    return [v.x, v.y, v.z, w.x, w.y, w.z]
+
+
 def assert_published(messages, estimates, frames=("odom", "lidar")):
     assert len(estimates) >= 5
     np.testing.assert_equal([stamp_ns(message) for message in messages], [estimate.stamp_ns for estimate in estimates])
     for message, estimate in zip(messages, estimates, strict=True):
         assert (message.header.frame_id, message.child_frame_id) == frames
-        v, w = message.twist.twist.linear, message.twist.twist.angular
         np.testing.assert_allclose(pose_of(message), estimate.pose, atol=1e-6)
-        np.testing.assert_allclose([v.x, v.y, v.z, w.x, w.y, w.z], estimate.twist, atol=1e-5)
+        np.testing.assert_allclose(twist_of(message), estimate.twist, atol=1e-5)
         for sent, wanted in ((message.pose, estimate.covariance), (message.twist, estimate.twist_covariance)):
             np.testing.assert_allclose(sent.covariance.reshape(6, 6), wanted, atol=1e-4 * wanted.max())

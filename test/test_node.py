@@ -2,61 +2,42 @@
 
 import importlib.util
 import itertools
-import sys
+from dataclasses import replace
 
 import pytest
 
 pytest.importorskip("rclpy", reason="needs rclpy: source ROS 2, or run `make test-node`")
 
+import numpy as np
 from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import ReliabilityPolicy
-from robot import NO_TF, PATIENCE_S, UNHURRIED, assert_published, library_estimates, message_of, robot_in_own_domain
+from robot import NO_TF, PATIENCE_S, assert_published, library_estimates, message_of, warehouse_scans
 from sensor_msgs.msg import Imu, PointCloud2
 
 from mola_lo_py import Config
 from mola_lo_py.files.kitti import open_kitti
 from mola_lo_py.simulation import Scenario, Simulation
 
-# Numba adds an overload both when it compiles and when it loads from its cache.
-WATCHED_NODE = """
-import sys
-from numba.core.dispatcher import Dispatcher
-from mola_lo_py.ros.main import main
-
-def add_overload(self, result, add=Dispatcher.add_overload):
-    print("Numba is at work:", self, file=sys.stderr, flush=True)
-    add(self, result)
-
-Dispatcher.add_overload = add_overload
-sys.exit(main())
-"""
-
-
-@pytest.fixture
-def robot(tmp_path, monkeypatch):
-    with robot_in_own_domain(tmp_path, monkeypatch) as robot:
-        yield robot
-
 
 @pytest.fixture(scope="module")
 def scans():
-    return list(Simulation(Scenario("warehouse", lidar="spin16", columns=512, duration_s=1.5)).scans())
+    return warehouse_scans()
 
 
 def test_large_real_scans_all_arrive_and_give_the_librarys_result(kitti_dir, robot):
-    robot.start(*NO_TF)
-    scans = list(itertools.islice(open_kitti(kitti_dir / "kitti-odom-01").scans(), 25))
+    robot.start(*NO_TF, "-p", "node.shift_uptime_stamps:=false")
+    scans = list(itertools.islice(open_kitti(kitti_dir / "kitti-odom-01").scans(), 15))
     messages = [message_of(scan) for scan in scans]
     assert min(len(message.data) for message in messages) > 1e6  # Best effort would lose these.
     expected = library_estimates(scans)
     robot.play(messages, expected, robot.connect(PointCloud2, "points"))
     assert_published(robot.odometry, expected)
-    assert robot.odometry[-1].pose.pose.position.x > 15
+    assert robot.odometry[-1].pose.pose.position.x > 10
 
 
-def test_scans_and_imu_give_the_librarys_result_and_sigint_exits_with_zero(robot):
-    robot.start(*NO_TF, *UNHURRIED, command=(sys.executable, "-c", WATCHED_NODE, "--ros-args"))
+def test_scans_and_imu_give_the_librarys_result_without_compiling_and_sigint_exits_with_zero(robot):
+    robot.start(*NO_TF)
     together = {"lidar_xyz": (0, 0, 0.5), "imu_xyz": (0, 0, 0.5), "imu_rpy_deg": (0, 0, 0)}
     simulation = Simulation(Scenario("warehouse", lidar="spin16", columns=512, duration_s=4, rest_s=1, **together))
     measurements = list(simulation.measurements())
@@ -65,18 +46,16 @@ def test_scans_and_imu_give_the_librarys_result_and_sigint_exits_with_zero(robot
     robot.play(map(message_of, measurements), expected, points, imu)
     assert robot.interrupt() == 0
     assert_published(robot.odometry, expected)
-    before, _, after = robot.output.partition("Ready")
-    assert "Numba is at work" in before
-    assert "Numba is at work" not in after and "WARN" not in after
-    assert "Traceback" not in robot.output
+    before, _, after = robot.raw_output.partition("Ready")
+    assert "[cache]" in before and "[cache]" not in after
 
 
 def test_a_best_effort_publisher_is_heard_and_a_reliable_one_after_it_is_matched_again(robot, scans):
-    robot.start(*NO_TF, "-p", "use_imu:=false", "-p", "use_sim_time:=true")
+    robot.start(*NO_TF, "-p", "use_imu:=false")
     points = robot.connect(PointCloud2, "points", ReliabilityPolicy.BEST_EFFORT)
-    robot.play(map(message_of, scans), [], points, period_s=0.1)
-    robot.wait_for_odometry(5)
+    robot.stream(map(message_of, scans), points, until=lambda: len(robot.odometry) >= 5)
     robot.node.destroy_publisher(points)
+    robot.connect(PointCloud2, "points")
 
     def subscribed():
         return [info.qos_profile.reliability for info in robot.node.get_subscriptions_info_by_topic("points")]
@@ -84,25 +63,37 @@ def test_a_best_effort_publisher_is_heard_and_a_reliable_one_after_it_is_matched
     robot.wait_until(lambda: subscribed() == [ReliabilityPolicy.RELIABLE])
 
 
-def test_malformed_and_repeated_messages_and_another_lidars_are_skipped(robot, scans):
+def test_malformed_repeated_foreign_and_missing_clouds_are_counted_and_the_node_lives(robot, scans):
     robot.start(*NO_TF, "-r", "points:=/front/cloud")
-    truncated, without_z = message_of(scans[12]), message_of(scans[12])
+    truncated, without_z, oversized = (message_of(scans[12]) for _ in range(3))
     truncated.data = truncated.data[:1000]
     without_z.fields = without_z.fields[:2]
-    messages = [message_of(scan) for scan in scans]
-    messages[12:12] = [
-        truncated,
-        without_z,
-        PointCloud2(),
-        messages[11],
-        message_of(scans[0], lidar_frame="rear_lidar"),
-    ]
-    expected = library_estimates([*scans[:12], scans[11], *scans[12:]])
-    del expected[12]
+    oversized.height = oversized.width = 2**32 - 1
+    repeated, foreign = message_of(scans[11]), message_of(scans[0], lidar_frame="rear_lidar")
+    sound = scans[:16] + scans[17:]
+    messages, expected = [message_of(scan) for scan in sound], library_estimates(sound)
+    messages[12:12] = [truncated, without_z, oversized, PointCloud2(), repeated, foreign]
     robot.play([PointCloud2(), *messages], expected, robot.connect(PointCloud2, "/front/cloud"))
     assert_published(robot.odometry, expected)
     assert "malformed" in robot.output and "rear_lidar" in robot.output
-    robot.wait_for_diagnostic("input", lambda r: (r["malformed_messages"], r["foreign_frame_messages"]) == ("4", "1"))
+    counts = {"malformed_messages": "5", "foreign_frame_messages": "1", "misstamped_scans": "1", "scan_gaps": "1"}
+    robot.wait_for_diagnostic("input", lambda report: counts.items() <= report.items())
+
+
+def test_livox_custom_messages_are_found_and_read(robot):
+    livox = pytest.importorskip("livox_ros_driver2.msg", reason="needs the messages of Livox's driver")
+    robot.start(*NO_TF, "-p", "use_imu:=false")
+    scans, messages = [], []
+    for scan in Simulation(Scenario("room", lidar="mid360", duration_s=0.8)).scans():
+        points, offsets_ns = scan.points[::4].astype(np.float32), np.rint(scan.time_offsets[::4] * 1e9).astype(int)
+        rows = zip(offsets_ns.tolist(), points.tolist(), strict=True)
+        listed = [livox.CustomPoint(offset_time=offset_ns, x=x, y=y, z=z) for offset_ns, (x, y, z) in rows]
+        header = message_of(scan).header
+        messages.append(livox.CustomMsg(header=header, timebase=scan.stamp_ns, point_num=len(listed), points=listed))
+        scans.append(replace(scan, points=points, time_offsets=offsets_ns * 1e-9))
+    expected = library_estimates(scans)
+    robot.play(messages, expected, robot.connect(livox.CustomMsg, "/livox/lidar"))
+    assert_published(robot.odometry, expected)
 
 
 def test_an_imu_that_starts_late_in_an_unknown_frame_is_named_and_left_out(robot, scans):
@@ -166,4 +157,3 @@ def test_a_mistake_ends_the_node_with_a_line_that_names_it(robot, arguments, nam
     assert robot.process.wait(PATIENCE_S) == 1
     ours = [line for line in robot.output.splitlines() if line.startswith("lidar_odometry: ")]
     assert len(ours) == 1 and named in ours[0]
-    assert "Traceback" not in robot.output

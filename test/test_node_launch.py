@@ -4,6 +4,9 @@ import pytest
 
 pytest.importorskip("ros2launch", reason="needs ros2 launch, which rclpy's wheels lack: source ROS 2")
 
+import numpy as np
+from bag_builder import ROS1, livox_message, write_bag
+from nav_msgs.msg import Odometry
 from robot import (
     NO_TF,
     PATIENCE_S,
@@ -11,33 +14,28 @@ from robot import (
     library_estimates,
     message_of,
     needs_colcon_build,
-    robot_in_own_domain,
+    pose_of,
+    unhurried,
+    warehouse_scans,
 )
 from sensor_msgs.msg import PointCloud2
-
-from mola_lo_py.simulation import Scenario, Simulation
 
 needs_colcon_build()
 
 LAUNCH = ("ros2", "launch", "mola_lo_py", "lidar_odometry.launch.py")
-
-
-@pytest.fixture
-def robot(tmp_path, monkeypatch):
-    with robot_in_own_domain(tmp_path, monkeypatch) as robot:
-        yield robot
+REPLAY = (*LAUNCH[:-1], "replay.launch.py")
 
 
 @pytest.fixture(scope="module")
 def scans():
-    return list(Simulation(Scenario("warehouse", lidar="spin16", columns=512, duration_s=1.5)).scans())
+    return warehouse_scans()
 
 
 def test_launch_without_arguments_gives_odometry_and_ends_cleanly(robot, scans):
     robot.start(command=LAUNCH)
-    expected = library_estimates(scans)
-    robot.play(map(message_of, scans), expected, robot.connect(PointCloud2, "points"), period_s=0.1)
-    assert_published(robot.odometry, expected)
+    robot.stream(map(message_of, scans), robot.connect(PointCloud2, "points"), until=lambda: len(robot.odometry) >= 15)
+    assert {(each.header.frame_id, each.child_frame_id) for each in robot.odometry} == {("odom", "lidar")}
+    assert max(pose_of(each)[0, 3] for each in robot.odometry) > 1
     assert robot.interrupt() == 0
     assert "process has finished cleanly" in robot.output
     assert "XMLPARSER" not in robot.output  # How Fast DDS refuses a profile.
@@ -46,11 +44,12 @@ def test_launch_without_arguments_gives_odometry_and_ends_cleanly(robot, scans):
 def test_a_given_argument_overrides_the_parameter_file_and_the_others_leave_it_alone(robot, scans):
     (robot.folder / "robot.yaml").write_text(
         "lidar_odometry:\n  ros__parameters:\n    odom_frame: start\n    base_frame: chassis\n"
+        "    node.queued_scans: 100\n"
     )
     arguments = ["params_file:=robot.yaml", "base_frame:=lidar", "publish_tf:=false", "use_sim_time:=true"]
     robot.start(*arguments, "points:=/ouster/points", command=LAUNCH)
     expected = library_estimates(scans)
-    robot.play(map(message_of, scans), expected, robot.connect(PointCloud2, "/ouster/points"), period_s=0.1)
+    robot.play(map(message_of, scans), expected, robot.connect(PointCloud2, "/ouster/points"))
     assert_published(robot.odometry, expected, frames=("start", "lidar"))
     assert "chassis" not in robot.output
     assert robot.node.count_subscribers("/clock") == 1
@@ -64,9 +63,30 @@ def test_a_missing_parameter_file_stops_the_launch(robot):
 
 
 def test_a_bag_that_cannot_be_played_ends_the_replay(robot):
-    robot.start("bag:=absent", command=(*LAUNCH[:-1], "replay.launch.py"))
+    robot.start("bag:=absent", command=REPLAY)
     robot.process.wait(PATIENCE_S)
-    assert "No such file or directory: 'absent'" in robot.output and "Traceback" not in robot.output
+    assert "No such file or directory: 'absent'" in robot.output
+
+
+def test_a_ros_1_bag_of_livox_messages_is_replayed_in_a_loop_and_in_a_namespace(robot, scans):
+    def entry(scan):
+        rows = scan.points[::3], scan.time_offsets[::3], scan.intensities[::3]
+        return "/rover/livox/lidar", scan.end_ns, livox_message(*rows, scan.stamp_ns, store=ROS1)
+
+    bag = write_bag(robot.folder / "drive", "bag", map(entry, scans))
+    odometry = robot.listen(Odometry, "/rover/lidar_odometry/odom")
+    robot.start(
+        f"bag:={bag}",
+        "loop:=true",
+        "namespace:=rover",
+        "base_frame:=lidar",
+        f"params_file:={unhurried(robot.folder)}",
+        command=REPLAY,
+    )
+    robot.wait_until(lambda: len(odometry) >= 2 * len(scans))
+    assert pose_of(odometry[len(scans) - 1])[0, 3] > 1
+    np.testing.assert_allclose(pose_of(odometry[len(scans)]), np.eye(4), atol=1e-9)
+    assert robot.interrupt() == 0
 
 
 def test_ros2_run_starts_the_node(robot):

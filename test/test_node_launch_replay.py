@@ -14,7 +14,7 @@ from launch.actions import IncludeLaunchDescription
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_testing import asserts, post_shutdown_test
 from launch_testing.actions import ReadyToTest
-from robot import Robot, enter_own_domain, needs_colcon_build, pose_of, stamp_ns
+from robot import Robot, enter_own_domain, needs_colcon_build, pose_of, stamp_ns, unhurried
 from rosgraph_msgs.msg import Clock
 
 from launch import LaunchDescription
@@ -36,7 +36,8 @@ def generate_test_description():
     run(out / "bag", out, Config())
     file = get_package_share_path("mola_lo_py") / "launch/replay.launch.py"
     replay = IncludeLaunchDescription(
-        PythonLaunchDescriptionSource(str(file)), launch_arguments=[("bag", str(out / "bag"))]
+        PythonLaunchDescriptionSource(str(file)),
+        launch_arguments=[("bag", str(out / "bag")), ("params_file", unhurried(out))],
     )
     return LaunchDescription([replay, ReadyToTest()]), {"folder": folder, "environment": environment}
 

@@ -16,7 +16,16 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_testing import asserts, post_shutdown_test
 from launch_testing.actions import ReadyToTest
 from rclpy.time import Time
-from robot import PATIENCE_S, Robot, enter_own_domain, link, matrix, message_of, needs_colcon_build, stamp_ns
+from robot import (
+    PATIENCE_S,
+    Robot,
+    enter_own_domain,
+    link,
+    matrix,
+    message_of,
+    needs_colcon_build,
+    stamp_ns,
+)
 from sensor_msgs.msg import Imu, PointCloud2
 from tf2_ros import Buffer, StaticTransformBroadcaster, TransformListener
 
@@ -40,7 +49,7 @@ class TestRunning(unittest.TestCase):
         robot = Robot(Path(folder.name))
         self.addCleanup(robot.close)
         mount = {"lidar_xyz": (0.4, -0.2, 0.6), "lidar_rpy_deg": (0, 10, 90)}
-        simulation = Simulation(Scenario("warehouse", lidar="spin16", columns=512, duration_s=4, rest_s=1, **mount))
+        simulation = Simulation(Scenario("warehouse", lidar="spin16", columns=512, duration_s=20, rest_s=1, **mount))
         buffer = Buffer()
         self.listener, mounts = TransformListener(buffer, robot.node), StaticTransformBroadcaster(robot.node)
         mounts.sendTransform(
@@ -49,11 +58,10 @@ class TestRunning(unittest.TestCase):
         proc_output.assertWaitFor("Ready", timeout=PATIENCE_S)
         points, imu = robot.connect(PointCloud2, "/ouster/points"), robot.connect(Imu, "/ouster/imu")
         messages = (message_of(each, imu_frame="imu") for each in simulation.measurements())
-        robot.play(messages, [], points, imu, period_s=0.1)
+        robot.stream(messages, points, imu, until=lambda: len(robot.odometry) >= 25)
 
-        last_ns = simulation.scan(simulation.num_scans - 1).end_ns
-        robot.wait_until(lambda: robot.odometry and buffer.can_transform("odom", "lidar", Time(nanoseconds=last_ns)))
-        stamps_ns = [stamp_ns(robot.odometry[0]), last_ns]
+        stamps_ns = [stamp_ns(robot.odometry[0]), stamp_ns(robot.odometry[24])]
+        robot.wait_until(lambda: buffer.can_transform("odom", "lidar", Time(nanoseconds=stamps_ns[1])))
         found = [buffer.lookup_transform("odom", "lidar", Time(nanoseconds=each)).transform for each in stamps_ns]
         first, last = (matrix(each.translation, each.rotation) for each in found)
         true_first, true_last = simulation.T_world_base(stamps_ns) @ simulation.T_base_lidar

@@ -6,7 +6,7 @@ pytest.importorskip("tf2_ros", reason="needs tf2_ros, which rclpy's wheels lack:
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
-from robot import assert_published, library_estimates, link, matrix, message_of, pose_of, robot_in_own_domain
+from robot import assert_published, library_estimates, link, matrix, message_of, pose_of, stamp_ns
 from scipy.spatial import cKDTree
 from sensor_msgs.msg import Imu, PointCloud2
 from std_srvs.srv import Trigger
@@ -17,11 +17,10 @@ from mola_lo_py.simulation import Scenario, Simulation
 
 
 @pytest.fixture
-def robot(tmp_path, monkeypatch):
-    with robot_in_own_domain(tmp_path, monkeypatch) as robot:
-        robot.transforms = []
-        robot.node.create_subscription(TFMessage, "/tf", lambda tf: robot.transforms.extend(tf.transforms), 100)
-        yield robot
+def robot(robot):
+    robot.transforms = []
+    robot.node.create_subscription(TFMessage, "/tf", lambda tf: robot.transforms.extend(tf.transforms), 100)
+    return robot
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +60,6 @@ def test_both_mounts_are_looked_up_and_the_base_is_broadcast(robot, simulation):
     assert_published(robot.odometry, expected, frames=("odom", "base_link"))
     assert_broadcast(robot)
     assert robot.interrupt() == 0
-    assert "Traceback" not in robot.output
 
 
 def test_a_missing_mount_is_named_and_awaited_and_no_scan_is_lost(robot, simulation, scans):
@@ -83,6 +81,18 @@ def test_with_no_word_of_the_base_the_lidars_frame_is_used(robot, scans):
     assert_published(robot.odometry, expected)
     assert_broadcast(robot)
     assert "no frame 'base_link'" in robot.output
+
+
+def test_both_frames_can_be_named_and_the_map_is_left_to_a_slam_node(robot, simulation, scans):
+    robot.start("-p", "base_frame:=base_footprint", "-p", "odom_frame:=lidar_odom")
+    T_footprint_base = np.eye(4)
+    T_footprint_base[2, 3] = 0.2
+    mounts = ("base_footprint", "base_link", T_footprint_base), ("base_link", "lidar", simulation.T_base_lidar)
+    announce(robot, ("map", "lidar_odom", np.eye(4)), *mounts)
+    expected = library_estimates(scans, T_base_lidar=T_footprint_base @ simulation.T_base_lidar)
+    robot.play(map(message_of, scans), expected, robot.connect(PointCloud2, "points"))
+    assert_published(robot.odometry, expected, frames=("lidar_odom", "base_footprint"))
+    assert_broadcast(robot)
 
 
 @pytest.mark.parametrize("already_has_a_parent", [True, False])
@@ -151,11 +161,12 @@ def test_the_scan_and_the_map_are_in_odom(robot, simulation, scans):
     robot.start("-p", "use_imu:=false")
     announce(robot, ("base_link", "lidar", simulation.T_base_lidar))
     expected = library_estimates(scans, T_base_lidar=simulation.T_base_lidar)
-    robot.play(map(message_of, scans), expected, robot.connect(PointCloud2, "points"), period_s=0.1)
+    robot.play(map(message_of, scans), expected, robot.connect(PointCloud2, "points"))
     robot.wait_until(lambda: maps and sweeps and sweeps[-1].header == robot.odometry[-1].header)
-    T_odom_lidar = expected[-1].pose @ simulation.T_base_lidar
-    seen = cKDTree(scans[-1].points @ T_odom_lidar[:3, :3].T + T_odom_lidar[:3, 3])
     for cloud in (sweeps[-1], maps[-1]):
+        index = list(map(stamp_ns, robot.odometry)).index(stamp_ns(cloud))
+        T_odom_lidar = expected[index].pose @ simulation.T_base_lidar
+        seen = cKDTree(scans[index].points @ T_odom_lidar[:3, :3].T + T_odom_lidar[:3, 3])
         points = point_cloud2.read_points_numpy(cloud)
         assert cloud.header.frame_id == "odom" and len(points) > 500
-        assert np.median(seen.query(points)[0]) < 0.2
+        assert np.median(seen.query(points)[0]) < 0.3

@@ -1,16 +1,15 @@
 """The node's parts and files that need no ROS."""
 
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 
 from mola_lo_py.ros.clock_shift import ClockShift
 from mola_lo_py.ros.inbox import Inbox
-from mola_lo_py.ros.transport import large_cloud_environment
 
-CONFIG = Path(__file__).parents[1] / "config"
+large_cloud_environment = runpy.run_path(str(Path(__file__).parents[1] / "launch/large_clouds.py"))["environment"]
 WALL_NS, MS = 1_800_000_000 * 10**9, 10**6
 
 
@@ -68,17 +67,10 @@ def test_the_shift_follows_a_pause_and_a_restart_and_leaves_calendar_stamps():
 )
 def test_the_users_transport_is_left_alone(choice, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    if not large_cloud_environment(CONFIG / "fastdds.xml"):
+    if not large_cloud_environment():
         pytest.skip("this machine has its own profile, or little shared memory")
     if choice.endswith(".xml"):
         Path(choice).touch()
     else:
         monkeypatch.setenv(choice, "1")
-    assert large_cloud_environment(CONFIG / "fastdds.xml") == {}
-
-
-def test_the_filters_file_fuses_the_twist_alone():
-    parameters = yaml.safe_load((CONFIG / "robot_localization.yaml").read_text())["/**"]["ros__parameters"]
-    assert parameters["odom0"] == "lidar_odometry/odom"
-    assert np.flatnonzero(parameters["odom0_config"]).tolist() == [6, 7, 8, 9, 10, 11]
-    assert len(parameters["odom0_config"]) == 15
+    assert large_cloud_environment() == {}

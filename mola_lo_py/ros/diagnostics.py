@@ -14,7 +14,7 @@ from mola_lo_py.ros.clock_shift import ClockShift
 from mola_lo_py.ros.frames import Frames
 from mola_lo_py.ros.inbox import Inbox, Kind
 from mola_lo_py.ros.messages import header
-from mola_lo_py.ros.subscription import GapCounter, Input
+from mola_lo_py.ros.subscription import Input
 from mola_lo_py.ros.worker import Worker
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -27,7 +27,8 @@ _BY_STATUS = {
 }
 _LOSSES = {
     "dropped_scans": "The node is late, and drops scans",
-    "scan_gaps": "Scans are missing on arrival",
+    "scan_gaps": "Scans are missing",
+    "misstamped_scans": "Scans with repeated or wild stamps are skipped",
     "malformed_messages": "Malformed messages are skipped",
     "foreign_frame_messages": "Messages in another frame are skipped",
 }
@@ -44,18 +45,13 @@ class Diagnostics:
         self._notices = Notices(logging.getLogger(__name__))
         self._totals: Counter[str] = Counter()
         self._when = time.monotonic()
-        self.scan_gaps = GapCounter()
+        self._hardware_id = ""
 
     def publish(self, inputs: Mapping[Kind, Input]) -> None:
-        skipped, now = self._worker.skipped, time.monotonic()
+        now, self._hardware_id = time.monotonic(), inputs["cloud"].topic
         totals: Counter[str] = Counter({kind: each.received for kind, each in inputs.items()})
-        totals.update(
-            odometry=self._worker.published,
-            dropped_scans=self._inbox.dropped["cloud"] + skipped["dropped"],
-            scan_gaps=self.scan_gaps.gaps,
-            malformed_messages=skipped["malformed"],
-            foreign_frame_messages=skipped["foreign"],
-        )
+        totals.update(self._worker.losses)
+        totals.update(odometry=self._worker.published, dropped_scans=self._inbox.dropped["cloud"])
         recent = totals - self._totals
         rates = {f"{name}_rate_hz": recent[name] / (now - self._when) for name in (*inputs, "odometry")}
         self._totals, self._when = totals, now
@@ -66,9 +62,9 @@ class Diagnostics:
         losses = [(WARN, text) for name, text in _LOSSES.items() if recent[name]]
         problems = [(ERROR if key == "lidar" else WARN, text) for key, text in self._frames.problems.copy().items()]
         statuses = [
-            self._status("input", [*_silences(inputs), *losses, (OK, "Receiving")], rates | counts, inputs),
-            self._status("estimate", self._estimate_findings(inputs["cloud"]), self._estimate_values(), inputs),
-            self._status("frames", [*problems, (OK, "OK")], {"stamp_shift_s": self._shift.offset_ns * 1e-9}, inputs),
+            self._status("input", [*_silences(inputs), *losses, (OK, "Receiving")], rates | counts),
+            self._status("estimate", self._estimate_findings(inputs["cloud"]), self._estimate_values()),
+            self._status("frames", [*problems, (OK, "OK")], {"stamp_shift_s": self._shift.offset_ns * 1e-9}),
         ]
         stamp_ns = self._node.get_clock().now().nanoseconds
         self._publisher.publish(DiagnosticArray(header=header(stamp_ns, ""), status=statuses))
@@ -93,21 +89,21 @@ class Diagnostics:
             "latency_max_ms": 1e3 * max(latencies_s) if latencies_s else None,
         }
 
-    def _status(
-        self, subject: str, findings: list[Finding], values: Mapping[str, object], inputs: Mapping[Kind, Input]
-    ) -> DiagnosticStatus:
+    def _status(self, subject: str, findings: list[Finding], values: Mapping[str, object]) -> DiagnosticStatus:
         level = max(level for level, _ in findings)
         return DiagnosticStatus(
             level=level,
             name=f"{self._node.get_fully_qualified_name().lstrip('/')}: {subject}",
             message="; ".join(text for each, text in findings if each != OK or level == OK),
-            hardware_id=inputs["cloud"].topic,
+            hardware_id=self._hardware_id,
             values=[KeyValue(key=key, value=_text(value)) for key, value in values.items()],
         )
 
 
 def _silences(inputs: Mapping[Kind, Input]) -> list[Finding]:
     """A robot that never had an IMU is not at fault."""
+    if not (inputs["cloud"].received or inputs["cloud"].is_silent):
+        return [(WARN, "Starting")]
     return [
         (ERROR if kind == "cloud" else WARN, f"Waiting: {each.explain_silence()}")
         for kind, each in inputs.items()

@@ -11,7 +11,16 @@ from rclpy.node import Node
 from mola_lo_py.config import Config
 from mola_lo_py.geometry import Array
 from mola_lo_py.ros.messages import transform_message
-from mola_lo_py.sensors.mounts import GivenMounts, Mounts, TransformTree, find_imu, find_lidar, find_mounts, frame_name
+from mola_lo_py.sensors.mounts import (
+    GivenMounts,
+    Mounts,
+    TransformTree,
+    find_imu,
+    find_lidar,
+    find_mounts,
+    frame_name,
+    pose_of,
+)
 
 if TYPE_CHECKING:
     from mola_lo_py.ros.tf import Tf
@@ -32,6 +41,7 @@ class Frames:
             from mola_lo_py.ros import tf
 
             self._tf = tf.Tf(node, config.publish_tf)
+        pose_of(transform_message(0, "", "", np.eye(4)))  # So that its kernel is compiled before the node is ready.
         self.problems: dict[str, str] = {}
         """What is wrong now, by subject, for the diagnostics."""
         if config.publish_tf:
@@ -82,7 +92,6 @@ class Frames:
             self._tf.send(transform_message(stamp_ns, parent, child, pose))
 
     def reset(self) -> None:
-        self._first_asked = None
         if self._tf is not None:
             self._tf.forget_moving()
 

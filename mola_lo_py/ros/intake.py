@@ -5,13 +5,15 @@ from collections import Counter, deque
 from typing import Any
 
 from mola_lo_py.config import Config
+from mola_lo_py.errors import InputError
 from mola_lo_py.estimate import Estimate
 from mola_lo_py.notices import Notices
 from mola_lo_py.ros.frames import Frames
 from mola_lo_py.ros.inbox import Received
+from mola_lo_py.sensors import livox
 from mola_lo_py.sensors.mounts import Mounts, frame_name
 from mola_lo_py.sensors.ordering import MOST_SAMPLES, WAIT_NS
-from mola_lo_py.sensors.pipeline import Pipeline
+from mola_lo_py.sensors.pipeline import Pipeline, Tally
 from mola_lo_py.sensors.timing import header_stamp_ns
 
 # All that a 20 Hz lidar sends while TF is awaited in vain. In a longer wait the oldest go.
@@ -24,9 +26,9 @@ Answers = list[tuple[Estimate, int]]
 class Intake:
     """Holds messages until `poll` finds the mounts, and passes them straight on from then."""
 
-    def __init__(self, config: Config, frames: Frames, skipped: Counter[str]) -> None:
-        """Messages that go no further are counted in `skipped`, by cause."""
-        self._config, self._frames, self._skipped = config, frames, skipped
+    def __init__(self, config: Config, frames: Frames) -> None:
+        self._config, self._frames = config, frames
+        self._losses: Counter[str] = Counter()
         self._notices = Notices(logging.getLogger(__name__))
         self._clouds: deque[Received] = deque(maxlen=MOST_HELD_CLOUDS)
         self._samples: deque[Received] = deque(maxlen=MOST_SAMPLES)
@@ -40,10 +42,21 @@ class Intake:
     def awaits_samples(self) -> bool:
         return self.pipeline is not None and self.pipeline.is_waiting
 
+    def losses(self) -> Counter[str]:
+        """Messages that gave no estimate, by their names in the diagnostics."""
+        tally = self.pipeline.tally if self.pipeline else Tally()
+        return self._losses + Counter(
+            malformed_messages=tally.malformed_clouds + tally.malformed_imu_samples,
+            misstamped_scans=tally.dropped_scans,
+            scan_gaps=tally.scan_gaps,
+        )
+
     def add(self, received: Received) -> Answers:
-        header = received.message.header
-        if not (header.frame_id or header.stamp.sec or header.stamp.nanosec):
-            self._skipped["malformed"] += 1  # Never filled in. Its zero stamp would mean a reset.
+        try:
+            received = received._replace(message=_opened(received.message))
+        except InputError as error:
+            self._losses["malformed_messages"] += 1
+            self._notices.warning("Skipping malformed messages: %s.", error)
             return []
         if self.pipeline is None:
             self._hold(received)
@@ -74,7 +87,7 @@ class Intake:
         if received.kind != "cloud":
             self._samples.append(received)
         elif received.message.width * received.message.height:  # An empty one is nothing to start from.
-            self._skipped["dropped"] += len(self._clouds) == MOST_HELD_CLOUDS
+            self._losses["dropped_scans"] += len(self._clouds) == MOST_HELD_CLOUDS
             self._clouds.append(received)
 
     def _pass_on(self, pipeline: Pipeline, received: Received) -> list[Estimate]:
@@ -86,19 +99,12 @@ class Intake:
             self._imu_frame = frame
             self._mount_imu()
         if frame != (expected := self._lidar_frame if received.kind == "cloud" else self._imu_frame):
-            self._skipped["foreign"] += 1
+            self._losses["foreign_frame_messages"] += 1
             self._notices.warning("Skipping messages in frame %r on the topic of %r.", frame, expected)
             return []
-        if received.kind == "imu" and not self._imu_mounted:
-            return []
-
-        tally = pipeline.tally
-        bad_clouds, bad_samples = tally.malformed_clouds, tally.malformed_imu_samples
-        is_cloud = received.kind == "cloud"
-        estimates = pipeline.add_cloud(message, received.wall_ns) if is_cloud else pipeline.add_imu(message)
-        if (bad_clouds, bad_samples) != (tally.malformed_clouds, tally.malformed_imu_samples):
-            self._skipped["malformed"] += 1
-        return estimates
+        if received.kind == "cloud":
+            return pipeline.add_cloud(message, received.wall_ns)
+        return pipeline.add_imu(message) if self._imu_mounted else []
 
     def _mount_imu(self) -> None:
         if self.pipeline and self.mounts and self._imu_frame and not self._imu_mounted:
@@ -117,3 +123,11 @@ class Intake:
         if not message.header.frame_id:
             self._notices.warning("Messages without a frame_id are taken to be in %r.", self._config.base_frame)
         return frame_name(message.header.frame_id or self._config.base_frame)
+
+
+def _opened(message: Any) -> Any:
+    """Only Livox's messages come as bytes."""
+    message = livox.from_bytes(message) if isinstance(message, bytes) else message
+    if not (message.header.frame_id or header_stamp_ns(message)):
+        raise InputError("the header has neither a stamp nor a frame")
+    return message

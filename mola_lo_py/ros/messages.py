@@ -1,4 +1,9 @@
-"""Estimates as ROS messages."""
+"""ROS messages: their classes by name, and estimates as messages."""
+
+import functools
+import importlib
+import importlib.util
+from typing import Any
 
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import TransformStamped
@@ -8,6 +13,15 @@ from std_msgs.msg import Header
 from mola_lo_py.estimate import Estimate
 from mola_lo_py.files.trajectories import position_and_quaternion
 from mola_lo_py.geometry import Array
+
+CLOUD = "sensor_msgs/msg/PointCloud2"
+
+
+@functools.cache
+def message_class(message_type: str) -> Any:
+    """None if its package is not installed."""
+    package, _, name = message_type.split("/")
+    return importlib.util.find_spec(package) and getattr(importlib.import_module(f"{package}.msg"), name)
 
 
 def header(stamp_ns: int, frame: str) -> Header:

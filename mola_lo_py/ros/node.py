@@ -7,12 +7,11 @@ import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
-from nav_msgs.msg import Odometry
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
-from sensor_msgs.msg import Imu, PointCloud2
 from std_srvs.srv import Trigger
 
 from mola_lo_py.files.settings import NODE_NAME
@@ -20,6 +19,7 @@ from mola_lo_py.ros.diagnostics import Diagnostics
 from mola_lo_py.ros.frames import Frames
 from mola_lo_py.ros.inbox import Inbox, Kind
 from mola_lo_py.ros.logs import show_package_logs
+from mola_lo_py.ros.messages import CLOUD
 from mola_lo_py.ros.outputs import Outputs
 from mola_lo_py.ros.parameters import declare_config
 from mola_lo_py.ros.subscription import Input
@@ -33,7 +33,7 @@ _CLOUD_DEPTH, _SAMPLE_DEPTH = 20, 1000
 _TICK_S, _TICKS_PER_REPORT = 0.125, 8
 _AWAITED: dict[Kind, tuple[int, str]] = {
     "cloud": (logging.WARNING, "Waiting for clouds: %s. lidar_topic names the topic to read."),
-    "imu": (logging.INFO, "No IMU so far, so the lidar is used alone: %s. imu_topic names the topic to read."),
+    "imu": (logging.INFO, "No IMU data, so the lidar is used alone: %s. imu_topic names the topic to read."),
     "attitude": (logging.WARNING, "Waiting for the odometry that odometry_attitude.topic names: %s."),
 }
 
@@ -46,7 +46,8 @@ class LidarOdometryNode(Node):
         show_package_logs(self)
         self._config = config = declare_config(self)
         frames = Frames(self, config)
-        warm_up(config)
+        for use_imu in (True, False):  # An IMU may be absent, or fall silent.
+            warm_up(replace(config, use_imu=use_imu))
         self._inbox = Inbox({"cloud": config.node.queued_scans, "imu": MOST_SAMPLES, "attitude": MOST_SAMPLES})
         self._outputs = Outputs(self, config, frames)
         self._worker = Worker(config, self._inbox, frames, self._outputs)
@@ -60,20 +61,20 @@ class LidarOdometryNode(Node):
         """Work until `stop` is set. A fault in either thread ends both, and is raised here."""
         executor = cheapest_executor()
         executor.add_node(self)
-        topics = " and ".join(each.topic for each in self._inputs.values())
-        log.info("Ready: reading %s, publishing %s.", topics, self._outputs.odometry.topic_name)
+        log.info("Ready: odometry goes to %s.", self._outputs.odometry.topic_name)
         with ThreadPoolExecutor(1) as pool:
             work = pool.submit(self._worker.run, stop)
             try:
                 # No ROS timer, since those stand still under use_sim_time while a bag is paused.
-                for tick in itertools.count(1):
+                for tick in itertools.count():
                     deadline = time.monotonic() + _TICK_S
-                    while (left_s := deadline - time.monotonic()) > 0:
-                        executor.spin_once(timeout_sec=left_s)
+                    while time.monotonic() < deadline:
+                        # Always the same timeout, or the plain executor forgets what else was ready.
+                        executor.spin_once(timeout_sec=_TICK_S / 4)
                     if stop.is_set() or work.done():
                         break
                     self._follow_graph()
-                    if tick % _TICKS_PER_REPORT == 0:
+                    if tick % _TICKS_PER_REPORT == 1:
                         self._diagnostics.publish(self._inputs)
             finally:
                 stop.set()
@@ -83,19 +84,17 @@ class LidarOdometryNode(Node):
     def _subscribe(self) -> dict[Kind, Input]:
         config, attitude = self._config, self._config.imu_gravity_correction.odometry_attitude
         inputs: dict[Kind, Input] = {}
-        search = config.lidar_topic == "auto"
-        topic = "points" if search else config.lidar_topic
-        inputs["cloud"] = Input(self, PointCloud2, topic, search, _CLOUD_DEPTH, self._on_cloud)
+
+        def add(kind: Kind, message_type: str, setting: str, usual: str, depth: int) -> None:
+            # An attitude is never searched for: the only odometry may be a filter's that is fed by this node.
+            topic, may_search = (usual, kind != "attitude") if setting == "auto" else (setting, False)
+            inputs[kind] = Input(self, message_type, topic, may_search, depth, partial(self._inbox.put, kind))
+
+        add("cloud", CLOUD, config.lidar_topic, "points", max(_CLOUD_DEPTH, config.node.queued_scans))
         if config.use_imu:
-            search = config.imu_topic == "auto"
-            topic = "imu" if search else config.imu_topic
-            inputs["imu"] = Input(self, Imu, topic, search, _SAMPLE_DEPTH, partial(self._inbox.put, "imu"))
+            add("imu", "sensor_msgs/msg/Imu", config.imu_topic, "imu", _SAMPLE_DEPTH)
         if attitude.enabled:
-            # Never searched for: the only odometry may be a filter's that is fed by this node.
-            topic = "attitude" if attitude.topic == "auto" else attitude.topic
-            inputs["attitude"] = Input(
-                self, Odometry, topic, False, _SAMPLE_DEPTH, partial(self._inbox.put, "attitude")
-            )
+            add("attitude", "nav_msgs/msg/Odometry", attitude.topic, "attitude", _SAMPLE_DEPTH)
         return inputs
 
     def _follow_graph(self) -> None:
@@ -103,10 +102,6 @@ class LidarOdometryNode(Node):
             if each.follow_graph():
                 self._inbox.reset()  # Another sensor, with another mount.
             each.say_if_awaited(*_AWAITED[kind])
-
-    def _on_cloud(self, message: PointCloud2) -> None:
-        self._diagnostics.scan_gaps.observe(message)
-        self._inbox.put("cloud", message)
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._inbox.reset()

@@ -3,7 +3,6 @@
 import importlib.util
 import logging
 import math
-import time
 from collections import deque
 
 import numpy as np
@@ -26,7 +25,7 @@ from mola_lo_py.sensors.mounts import frame_name
 
 _ROS_TIME_LIMIT_NS = 2**31 * 10**9
 _PATH_STEP_M = 0.1
-_OVERVIEW_PERIOD_S = 1.0
+_OVERVIEW_PERIOD_NS = 10**9
 
 
 class Outputs:
@@ -43,14 +42,13 @@ class Outputs:
         self._map = node.create_publisher(PointCloud2, "~/local_map", 1)
         self._path = node.create_publisher(Path, "~/path", 1)
         self._trail: deque[PoseStamped] = deque(maxlen=config.node.path_poses)
-        self._overview_due = 0.0
         self.reset()
 
     def reset(self) -> None:
         """A new `odom` begins."""
         self._trail.clear()
         self._trail_end: Array | None = None
-        self._scan_ns = self._newest_ns = -_ROS_TIME_LIMIT_NS
+        self._scan_ns = self._newest_ns = self._overview_due_ns = -_ROS_TIME_LIMIT_NS
 
     def publish(self, estimate: Estimate, pose_frame: str, received_ns: int) -> bool:
         """A scan's estimate. False if it is not for consumers."""
@@ -86,8 +84,8 @@ class Outputs:
         stamp_ns = self._stamp_ns(latest)
         if self._wants_cloud(self._scan):
             self._publish_cloud(self._scan, stamp_ns, odometry.deskewed_scan())
-        if time.monotonic() >= self._overview_due:
-            self._overview_due = time.monotonic() + _OVERVIEW_PERIOD_S
+        if latest.stamp_ns >= self._overview_due_ns:
+            self._overview_due_ns = latest.stamp_ns + _OVERVIEW_PERIOD_NS
             if self._wants_cloud(self._map):
                 self._publish_cloud(self._map, stamp_ns, odometry.local_map())
             if self._path.get_subscription_count():

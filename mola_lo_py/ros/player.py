@@ -13,13 +13,12 @@ from typing import Any
 import rclpy
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
-from rosidl_runtime_py.utilities import get_message
 
 from mola_lo_py.errors import InputError
 from mola_lo_py.files.bags import CLOUD, IMU, ODOMETRY, Bag, is_static_tf, to_cdr
 from mola_lo_py.files.salvage import Topic
 from mola_lo_py.files.settings import NODE_NAME
-from mola_lo_py.ros.messages import header
+from mola_lo_py.ros.messages import header, message_class
 from mola_lo_py.ros.process import run_process, stop_requests
 from mola_lo_py.sensors.memory import keep_freed_memory
 from mola_lo_py.sensors.timing import header_stamp_ns
@@ -112,4 +111,6 @@ class _Player:
         return [topic for topic, publisher in self._publishers.items() if publisher.get_subscription_count()]
 
     def _publisher(self, topic: Topic, name: str, qos: QoSProfile | int) -> Any:
-        return self._node.create_publisher(get_message(topic.message_type), name, qos)
+        if (kind := message_class(topic.message_type)) is None:
+            raise InputError(f"{name} carries {topic.message_type}, whose package is missing: source its workspace")
+        return self._node.create_publisher(kind, name, qos)

@@ -23,14 +23,15 @@ class Worker:
 
     def __init__(self, config: Config, inbox: Inbox, frames: Frames, outputs: Outputs) -> None:
         self._config, self._inbox, self._frames, self._outputs = config, inbox, frames, outputs
-        self.skipped: Counter[str] = Counter()
+        self.losses: Counter[str] = Counter()
+        self._earlier_losses = self.losses
         self.published = 0
         self.latencies_s: deque[float] = deque(maxlen=100)
         """From receiving a cloud to having published its odometry."""
         self.latest: Estimate | None = None
         self.gravity_sigma_deg: float | None = None
         self.imu_disagrees = False
-        self._intake = Intake(config, frames, self.skipped)
+        self._intake = Intake(config, frames)
 
     def run(self, stop: threading.Event) -> None:
         predicts = self._config.node.imu_rate_output
@@ -42,6 +43,7 @@ class Worker:
                 self._publish(self._intake.add(received))
             if received is None or received.kind == "cloud" or not (self._intake.pipeline or self._inbox):
                 self._publish(self._intake.poll())
+                self.losses = self._earlier_losses + self._intake.losses()
             elif predicts and received.kind == "imu" and len(self._inbox) <= _MOST_BEHIND:
                 self._predict()
 
@@ -61,12 +63,14 @@ class Worker:
 
     def _predict(self) -> None:
         pipeline, mounts = self._intake.pipeline, self._intake.mounts
-        if pipeline and mounts and (estimate := pipeline.predicted()):
+        is_settled = self.latest is not None and self.latest.status != "initializing"
+        if pipeline and mounts and is_settled and (estimate := pipeline.predicted()):
             self._outputs.publish_if_newest(estimate, mounts.pose_frame)
 
     def _reset(self) -> None:
         self._frames.reset()
         self._outputs.reset()
-        self._intake = Intake(self._config, self._frames, self.skipped)
+        self._earlier_losses = self._earlier_losses + self._intake.losses()
+        self._intake = Intake(self._config, self._frames)
         self.latest = None
         log.info("Reset: the next scan is the origin of a new odom.")
