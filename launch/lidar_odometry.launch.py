@@ -27,7 +27,11 @@ PARAMETERS = {
     "publish_tf": (bool, "Whether odom_frame -> base_frame is broadcast; true unless set."),
     "use_imu": (bool, "Whether an IMU is used if there is one; true unless set."),
     "use_sim_time": (bool, "Whether the node's clock follows /clock; false unless set."),
+    "map": (str, "A PCD or PLY cloud to localise in."),
+    "initial_pose": (str, "X,Y,Z,YAW_DEG in that map. Without it, the node waits for /initialpose."),
+    "save_map": (str, "Keep the whole map, and save it in this PLY or PCD file on ~/save_map and at the end."),
 }
+SETTING_OF = {"initial_pose": "localization.initial_pose", "save_map": "mapping.file"}
 
 
 def generate_launch_description():
@@ -42,7 +46,7 @@ def generate_launch_description():
 def nodes(context):
     given, config = context.launch_configurations, get_package_share_path("mola_lo_py") / "config"
     overrides = {
-        name: ParameterValue(LaunchConfiguration(name), value_type=kind)
+        SETTING_OF.get(name, name): ParameterValue(LaunchConfiguration(name), value_type=kind)
         for name, (kind, _) in PARAMETERS.items()
         if given[name]
     }
@@ -59,12 +63,14 @@ def nodes(context):
         remappings=[("points", given["points"]), ("imu", given["imu"])],
         additional_env=LARGE_CLOUDS,
         output="screen",
+        sigkill_timeout="120",  # Saving a large map takes longer than the usual 10 s.
     )
+    fixed_frame = "map" if given["map"] else given["odom_frame"] or "odom"
     rviz = Node(
         package="rviz2",
         executable="rviz2",
         namespace=given["namespace"] or None,
-        arguments=["-d", str(config / "lidar_odometry.rviz"), "-f", given["odom_frame"] or "odom"],
+        arguments=["-d", str(config / "lidar_odometry.rviz"), "-f", fixed_frame],
         parameters=[{"use_sim_time": overrides.get("use_sim_time", False)}],
         condition=IfCondition(given["rviz"]),
     )

@@ -10,12 +10,13 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import rclpy
-from ament_index_python import get_packages_with_prefixes
+from ament_index_python import get_package_share_path, get_packages_with_prefixes
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Quaternion, Transform, TransformStamped, Vector3
@@ -64,6 +65,27 @@ def enter_own_domain(folder, monkeypatch):
 @functools.cache
 def warehouse_scans():
     return list(Simulation(Scenario("warehouse", lidar="spin16", columns=512, duration_s=2)).scans())
+
+
+@functools.cache
+def surveyed_room():
+    """A walk's simulation, its scans, and a map in the world's frame, made from the true poses of a denser lidar."""
+    walk = Scenario("room", "robot", "spin32", columns=256, duration_s=4, room_size_m=12, traffic=0)
+    simulation, survey = Simulation(walk), Simulation(replace(walk, lidar="spin128", columns=512, instant_sweep=True))
+    surfaces = []
+    for scan in map(survey.scan, range(0, survey.num_scans, 8)):
+        T_world_lidar = survey.T_world_base(scan.end_ns) @ survey.T_base_lidar
+        surfaces.append(scan.points @ T_world_lidar[:3, :3].T + T_world_lidar[:3, 3])
+    return simulation, list(simulation.scans()), np.concatenate(surfaces)
+
+
+def included(name, **arguments):
+    """One of the installed launch files, for launch_testing."""
+    from launch.actions import IncludeLaunchDescription
+    from launch.launch_description_sources import PythonLaunchDescriptionSource
+
+    source = PythonLaunchDescriptionSource(str(get_package_share_path("mola_lo_py") / "launch" / name))
+    return IncludeLaunchDescription(source, launch_arguments=arguments.items())
 
 
 class Robot:

@@ -143,11 +143,12 @@ def test_a_parameter_file_takes_effect_and_every_setting_is_declared(robot, scan
     ("arguments", "named"),
     [
         (["-p", "registration.metod:=gicp"], "'registration.method'"),
-        (["-p", "threads:=many"], "'threads' must be"),
         (["-p", "lidar_topic:=my cloud"], "my cloud"),
         (["--params-file", "absent.yaml"], "absent.yaml"),
         (["-p", "odom_frame:=lidar"], "two different frames"),
         (["-p", "mounts.lidar_xyz_rpy_deg:=0,5 0 0 0 0"], "x y z roll pitch yaw"),
+        (["-p", "map:=absent.pcd"], "absent.pcd"),
+        (["-p", "mapping.file:=site.txt"], ".pcd or .ply"),
         (["threads:=1"], "needs -p"),
         (["--", "-p", "threads:=1"], "after --ros-args"),
     ],

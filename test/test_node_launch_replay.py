@@ -9,12 +9,9 @@ import pytest
 pytest.importorskip("launch_testing", reason="needs launch_testing, which rclpy's wheels lack: source ROS 2")
 
 import numpy as np
-from ament_index_python import get_package_share_path
-from launch.actions import IncludeLaunchDescription
-from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_testing import asserts, post_shutdown_test
 from launch_testing.actions import ReadyToTest
-from robot import Robot, enter_own_domain, needs_colcon_build, pose_of, stamp_ns, unhurried
+from robot import Robot, enter_own_domain, included, needs_colcon_build, pose_of, stamp_ns, unhurried
 from rosgraph_msgs.msg import Clock
 
 from launch import LaunchDescription
@@ -34,11 +31,7 @@ def generate_test_description():
     out = Path(folder.name)
     list(write_bag(Simulation(Scenario("warehouse", lidar="spin16", duration_s=4, rest_s=1)), out / "bag"))
     run(out / "bag", out, Config())
-    file = get_package_share_path("mola_lo_py") / "launch/replay.launch.py"
-    replay = IncludeLaunchDescription(
-        PythonLaunchDescriptionSource(str(file)),
-        launch_arguments=[("bag", str(out / "bag")), ("params_file", unhurried(out))],
-    )
+    replay = included("replay.launch.py", bag=str(out / "bag"), params_file=unhurried(out))
     return LaunchDescription([replay, ReadyToTest()]), {"folder": folder, "environment": environment}
 
 

@@ -11,8 +11,6 @@ pytest.importorskip("launch_testing", reason="needs launch_testing, which rclpy'
 import numpy as np
 import yaml
 from ament_index_python import get_package_share_path
-from launch.actions import IncludeLaunchDescription
-from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_testing import asserts, post_shutdown_test
 from launch_testing.actions import ReadyToTest
 from rclpy.time import Time
@@ -20,6 +18,7 @@ from robot import (
     PATIENCE_S,
     Robot,
     enter_own_domain,
+    included,
     link,
     matrix,
     message_of,
@@ -39,8 +38,7 @@ needs_colcon_build()
 def generate_test_description():
     folder, environment = tempfile.TemporaryDirectory(), pytest.MonkeyPatch()
     enter_own_domain(folder.name, environment)
-    file = get_package_share_path("mola_lo_py") / "launch/lidar_odometry.launch.py"
-    actions = [IncludeLaunchDescription(PythonLaunchDescriptionSource(str(file))), ReadyToTest()]
+    actions = [included("lidar_odometry.launch.py"), ReadyToTest()]
     return LaunchDescription(actions), {"folder": folder, "environment": environment}
 
 
@@ -70,7 +68,7 @@ class TestRunning(unittest.TestCase):
 
         view = yaml.safe_load((get_package_share_path("mola_lo_py") / "config/lidar_odometry.rviz").read_text())
         shown = [each["Topic"]["Value"] for each in view["Visualization Manager"]["Displays"] if "Topic" in each]
-        assert [robot.node.count_publishers(topic) for topic in shown] == [1, 1, 1, 1]
+        assert [robot.node.count_publishers(topic) for topic in shown] == [0, 1, 1, 1, 1]  # There is no map.
 
 
 @post_shutdown_test()

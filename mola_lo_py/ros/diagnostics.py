@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
+from mola_lo_py.mapping import Fix
 from mola_lo_py.notices import Notices
 from mola_lo_py.ros.clock_shift import ClockShift
 from mola_lo_py.ros.frames import Frames
@@ -66,6 +67,8 @@ class Diagnostics:
             self._status("estimate", self._estimate_findings(inputs["cloud"]), self._estimate_values()),
             self._status("frames", [*problems, (OK, "OK")], {"stamp_shift_s": self._shift.offset_ns * 1e-9}),
         ]
+        if self._worker.localization:
+            statuses.append(self._localization_status(self._worker.localization.latest))
         stamp_ns = self._node.get_clock().now().nanoseconds
         self._publisher.publish(DiagnosticArray(header=header(stamp_ns, ""), status=statuses))
 
@@ -88,6 +91,11 @@ class Diagnostics:
             "latency_median_ms": 1e3 * statistics.median(latencies_s) if latencies_s else None,
             "latency_max_ms": 1e3 * max(latencies_s) if latencies_s else None,
         }
+
+    def _localization_status(self, fix: Fix | None) -> DiagnosticStatus:
+        finding = (WARN, f"Not localised: {fix.reason if fix else 'no scan so far'}")
+        values = {"state": fix.state if fix else "searching", "agreement": fix and fix.agreement}
+        return self._status("localization", [(OK, "Localised") if fix and fix.is_localized else finding], values)
 
     def _status(self, subject: str, findings: list[Finding], values: Mapping[str, object]) -> DiagnosticStatus:
         level = max(level for level, _ in findings)

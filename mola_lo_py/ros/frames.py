@@ -33,7 +33,7 @@ PATIENCE_S = 3.0
 class Frames:
     def __init__(self, node: Node, config: Config) -> None:
         self._config = config
-        self._base_frame = frame_name(config.base_frame)
+        self._base_frame, self._odom_frame = frame_name(config.base_frame), frame_name(config.odom_frame)
         self._given = GivenMounts.parse(config.mounts)
         self._first_asked: float | None = None
         self._tf: Tf | None = None
@@ -80,20 +80,26 @@ class Frames:
         return T_base_imu
 
     def broadcast(self, stamp_ns: int, pose_frame: str, T_odom_base: Array) -> None:
-        if self._tf is None or not self._config.publish_tf:
-            return
-        parent, child, pose = frame_name(self._config.odom_frame), pose_frame, T_odom_base
-        if self._config.node.invert_tf:
-            parent, child, pose = child, parent, np.linalg.inv(pose)
-        if conflict := _conflict(self._tf.parents(), parent, child):
-            self._complain("broadcast", f"Not broadcasting {parent} -> {child}: {conflict}.")
-        else:
-            self.problems.pop("broadcast", None)
-            self._tf.send(transform_message(stamp_ns, parent, child, pose))
+        self._send("odom", stamp_ns, self._odom_frame, pose_frame, T_odom_base)
+
+    def broadcast_map(self, stamp_ns: int, map_frame: str, T_map_odom: Array) -> None:
+        if "odom" not in self.problems:  # Or `odom` is another source's, which this transform does not fit.
+            self._send("map", stamp_ns, map_frame, self._odom_frame, T_map_odom)
 
     def reset(self) -> None:
         if self._tf is not None:
             self._tf.forget_moving()
+
+    def _send(self, subject: str, stamp_ns: int, parent: str, child: str, T_parent_child: Array) -> None:
+        if self._tf is None or not self._config.publish_tf:
+            return
+        if self._config.node.invert_tf:
+            parent, child, T_parent_child = child, parent, np.linalg.inv(T_parent_child)
+        if conflict := _conflict(self._tf.parents(), parent, child):
+            self._complain(subject, f"Not broadcasting {parent} -> {child}: {conflict}.")
+        else:
+            self.problems.pop(subject, None)
+            self._tf.send(transform_message(stamp_ns, parent, child, T_parent_child))
 
     def _tree(self) -> TransformTree:
         return TransformTree() if self._tf is None else self._tf.tree()

@@ -2,6 +2,8 @@
 
 import logging
 from collections import Counter, deque
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from mola_lo_py.config import Config
@@ -19,15 +21,13 @@ from mola_lo_py.sensors.timing import header_stamp_ns
 # All that a 20 Hz lidar sends while TF is awaited in vain. In a longer wait the oldest go.
 MOST_HELD_CLOUDS = 70
 
-Answers = list[tuple[Estimate, int]]
-"""Each estimate, with the wall-clock time at which its cloud was received."""
-
 
 class Intake:
     """Holds messages until `poll` finds the mounts, and passes them straight on from then."""
 
-    def __init__(self, config: Config, frames: Frames) -> None:
-        self._config, self._frames = config, frames
+    def __init__(self, config: Config, frames: Frames, on_estimate: Callable[[Pipeline, str, Estimate], None]) -> None:
+        """`on_estimate` is called for each scan, with the name of the frame whose pose it is."""
+        self._config, self._frames, self._on_estimate = config, frames, on_estimate
         self._losses: Counter[str] = Counter()
         self._notices = Notices(logging.getLogger(__name__))
         self._clouds: deque[Received] = deque(maxlen=MOST_HELD_CLOUDS)
@@ -51,35 +51,37 @@ class Intake:
             scan_gaps=tally.scan_gaps,
         )
 
-    def add(self, received: Received) -> Answers:
+    def add(self, received: Received) -> None:
         try:
             received = received._replace(message=_opened(received.message))
         except InputError as error:
             self._losses["malformed_messages"] += 1
             self._notices.warning("Skipping malformed messages: %s.", error)
-            return []
+            return
         if self.pipeline is None:
             self._hold(received)
-            return []
-        return list(zip(self._pass_on(self.pipeline, received), self.pipeline.received_ns, strict=False))
+        else:
+            self._pass_on(self.pipeline, received)
 
-    def poll(self) -> Answers:
-        """Call every so often. Once the mounts are known, this answers the held messages."""
+    def poll(self) -> None:
+        """Call every so often. Once the mounts are known, this passes on the held messages."""
         if self.pipeline is not None:
             self._mount_imu()
-            return []
+            return
         if not self._clouds or self._imu_may_come():
-            return []
+            return
         self._lidar_frame = self._frame_of(self._clouds[-1].message)
         self.mounts = self._frames.mounts(self._lidar_frame, self._imu_frame)
         if self.mounts is None:
-            return []
+            return
         self.pipeline = Pipeline(self._config, self.mounts.T_base_lidar)
+        self.pipeline.observers.append(partial(self._on_estimate, self.pipeline, self.mounts.pose_frame))
         self._mount_imu()
         held = sorted([*self._samples, *self._clouds], key=lambda received: received.wall_ns)
         self._samples.clear()
         self._clouds.clear()
-        return [answer for received in held for answer in self.add(received)]
+        for received in held:
+            self._pass_on(self.pipeline, received)
 
     def _hold(self, received: Received) -> None:
         if received.kind == "imu":
@@ -90,10 +92,11 @@ class Intake:
             self._losses["dropped_scans"] += len(self._clouds) == MOST_HELD_CLOUDS
             self._clouds.append(received)
 
-    def _pass_on(self, pipeline: Pipeline, received: Received) -> list[Estimate]:
+    def _pass_on(self, pipeline: Pipeline, received: Received) -> None:
         message = received.message
         if received.kind == "attitude":
-            return pipeline.add_attitude(message)
+            pipeline.add_attitude(message)
+            return
         frame = self._frame_of(message)
         if received.kind == "imu" and not self._imu_mounted and frame != self._imu_frame:
             self._imu_frame = frame
@@ -101,10 +104,10 @@ class Intake:
         if frame != (expected := self._lidar_frame if received.kind == "cloud" else self._imu_frame):
             self._losses["foreign_frame_messages"] += 1
             self._notices.warning("Skipping messages in frame %r on the topic of %r.", frame, expected)
-            return []
-        if received.kind == "cloud":
-            return pipeline.add_cloud(message, received.wall_ns)
-        return pipeline.add_imu(message) if self._imu_mounted else []
+        elif received.kind == "cloud":
+            pipeline.add_cloud(message, received.wall_ns)
+        elif self._imu_mounted:
+            pipeline.add_imu(message)
 
     def _mount_imu(self) -> None:
         if self.pipeline and self.mounts and self._imu_frame and not self._imu_mounted:

@@ -6,7 +6,7 @@ import importlib.util
 from typing import Any
 
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import TransformStamped
+from geometry_msgs.msg import PoseWithCovariance, TransformStamped
 from nav_msgs.msg import Odometry
 from std_msgs.msg import Header
 
@@ -32,12 +32,17 @@ def header(stamp_ns: int, frame: str) -> Header:
 def odometry_message(stamp_ns: int, odom_frame: str, pose_frame: str, estimate: Estimate) -> Odometry:
     """An Estimate already has the frames and the order of this message."""
     message = Odometry(header=header(stamp_ns, odom_frame), child_frame_id=pose_frame)
-    p, q = message.pose.pose.position, message.pose.pose.orientation
+    message.pose = pose_with_covariance(estimate.pose, estimate.covariance)
     v, w = message.twist.twist.linear, message.twist.twist.angular
-    p.x, p.y, p.z, q.x, q.y, q.z, q.w = position_and_quaternion(estimate.pose)
     v.x, v.y, v.z, w.x, w.y, w.z = estimate.twist.tolist()
-    message.pose.covariance = estimate.covariance.flatten()
     message.twist.covariance = estimate.twist_covariance.flatten()
+    return message
+
+
+def pose_with_covariance(pose: Array, covariance: Array) -> PoseWithCovariance:
+    message = PoseWithCovariance(covariance=covariance.flatten())
+    p, q = message.pose.position, message.pose.orientation
+    p.x, p.y, p.z, q.x, q.y, q.z, q.w = position_and_quaternion(pose)
     return message
 
 

@@ -14,11 +14,14 @@ from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
+from mola_lo_py import mapping
 from mola_lo_py.files.settings import NODE_NAME
 from mola_lo_py.ros.diagnostics import Diagnostics
 from mola_lo_py.ros.frames import Frames
 from mola_lo_py.ros.inbox import Inbox, Kind
+from mola_lo_py.ros.localization import Localization
 from mola_lo_py.ros.logs import show_package_logs
+from mola_lo_py.ros.map_saver import SERVICE, MapSaver, refuse_to_save
 from mola_lo_py.ros.messages import CLOUD
 from mola_lo_py.ros.outputs import Outputs
 from mola_lo_py.ros.parameters import declare_config
@@ -46,24 +49,32 @@ class LidarOdometryNode(Node):
         show_package_logs(self)
         self._config = config = declare_config(self)
         frames = Frames(self, config)
+        self._saver = MapSaver(self, config) if config.mapping.file else None
+        self._localization = Localization(self, config, frames) if config.map else None
         for use_imu in (True, False):  # An IMU may be absent, or fall silent.
             warm_up(replace(config, use_imu=use_imu))
+        if config.map or config.mapping.file:
+            mapping.warm_up(config)
         self._inbox = Inbox({"cloud": config.node.queued_scans, "imu": MOST_SAMPLES, "attitude": MOST_SAMPLES})
         self._outputs = Outputs(self, config, frames)
-        self._worker = Worker(config, self._inbox, frames, self._outputs)
+        self._worker = Worker(config, self._inbox, frames, self._outputs, self._localization, self._saver)
         self._diagnostics = Diagnostics(self, self._inbox, self._worker, frames, self._outputs.shift)
         self.create_service(Trigger, "~/reset", self._on_reset)
+        if self._saver is None:
+            self.create_service(Trigger, SERVICE, refuse_to_save)
         gc.collect()
         gc.freeze()  # A full collection of all that Numba has loaded would hold up a scan.
         self._inputs = self._subscribe()
 
     def spin(self, stop: threading.Event) -> None:
-        """Work until `stop` is set. A fault in either thread ends both, and is raised here."""
+        """Work until `stop` is set. A fault in any thread ends all, and is raised here."""
         executor = cheapest_executor()
         executor.add_node(self)
         log.info("Ready: odometry goes to %s.", self._outputs.odometry.topic_name)
-        with ThreadPoolExecutor(1) as pool:
-            work = pool.submit(self._worker.run, stop)
+        with ThreadPoolExecutor(2) as pool:
+            jobs = [pool.submit(self._worker.run, stop)]
+            if self._saver:
+                jobs.append(pool.submit(self._saver.serve, stop))
             try:
                 # No ROS timer, since those stand still under use_sim_time while a bag is paused.
                 for tick in itertools.count():
@@ -71,7 +82,7 @@ class LidarOdometryNode(Node):
                     while time.monotonic() < deadline:
                         # Always the same timeout, or the plain executor forgets what else was ready.
                         executor.spin_once(timeout_sec=_TICK_S / 4)
-                    if stop.is_set() or work.done():
+                    if stop.is_set() or any(job.done() for job in jobs):
                         break
                     self._follow_graph()
                     if tick % _TICKS_PER_REPORT == 1:
@@ -79,7 +90,10 @@ class LidarOdometryNode(Node):
             finally:
                 stop.set()
                 executor.shutdown()
-            work.result()
+        if self._saver:
+            self._saver.close()
+        for job in jobs:
+            job.result()
 
     def _subscribe(self) -> dict[Kind, Input]:
         config, attitude = self._config, self._config.imu_gravity_correction.odometry_attitude
@@ -102,6 +116,8 @@ class LidarOdometryNode(Node):
             if each.follow_graph():
                 self._inbox.reset()  # Another sensor, with another mount.
             each.say_if_awaited(*_AWAITED[kind])
+        if self._localization:
+            self._localization.show_map()
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._inbox.reset()

@@ -1,16 +1,12 @@
 """Everything that the node publishes about its estimates."""
 
-import importlib.util
 import logging
 import math
 from collections import deque
 
-import numpy as np
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry, Path
 from rclpy.node import Node
-from rclpy.publisher import Publisher
-from sensor_msgs.msg import PointCloud2
 
 from mola_lo_py.config import Config
 from mola_lo_py.estimate import Estimate
@@ -18,6 +14,7 @@ from mola_lo_py.geometry import Array
 from mola_lo_py.notices import Notices
 from mola_lo_py.odometry import LidarOdometry
 from mola_lo_py.ros.clock_shift import ClockShift, is_uptime
+from mola_lo_py.ros.clouds import CloudPublisher
 from mola_lo_py.ros.frames import Frames
 from mola_lo_py.ros.intake import MOST_HELD_CLOUDS
 from mola_lo_py.ros.messages import header, odometry_message
@@ -38,8 +35,8 @@ class Outputs:
         # Deep enough for the estimates of all held clouds at once.
         self.odometry = node.create_publisher(Odometry, "~/odom", MOST_HELD_CLOUDS)
         self._fast = node.create_publisher(Odometry, "~/odom_imu_rate", 100) if config.node.imu_rate_output else None
-        self._scan = node.create_publisher(PointCloud2, "~/deskewed_scan", 1)
-        self._map = node.create_publisher(PointCloud2, "~/local_map", 1)
+        self._scan = CloudPublisher(node, "~/deskewed_scan")
+        self._map = CloudPublisher(node, "~/local_map")
         self._path = node.create_publisher(Path, "~/path", 1)
         self._trail: deque[PoseStamped] = deque(maxlen=config.node.path_poses)
         self.reset()
@@ -61,7 +58,7 @@ class Outputs:
             self.shift.observe(estimate.stamp_ns, received_ns)
         if not _is_for_consumers(estimate):
             return False
-        message = odometry_message(self._stamp_ns(estimate), self._odom_frame, pose_frame, estimate)
+        message = odometry_message(self.stamp_ns(estimate), self._odom_frame, pose_frame, estimate)
         self.odometry.publish(message)
         self.publish_if_newest(estimate, pose_frame)
         position = estimate.pose[:3, 3]
@@ -72,7 +69,7 @@ class Outputs:
 
     def publish_if_newest(self, estimate: Estimate, pose_frame: str) -> None:
         """On TF and at the IMU's rate, where a prediction may have overtaken a scan."""
-        stamp_ns = self._stamp_ns(estimate)
+        stamp_ns = self.stamp_ns(estimate)
         if stamp_ns > self._newest_ns and _is_for_consumers(estimate):
             self._newest_ns = stamp_ns
             self._frames.broadcast(stamp_ns, pose_frame, estimate.pose)
@@ -81,17 +78,18 @@ class Outputs:
 
     def publish_views(self, odometry: LidarOdometry, latest: Estimate) -> None:
         """What only a viewer wants, if there is one."""
-        stamp_ns = self._stamp_ns(latest)
-        if self._wants_cloud(self._scan):
-            self._publish_cloud(self._scan, stamp_ns, odometry.deskewed_scan())
+        heading = header(self.stamp_ns(latest), self._odom_frame)
+        if self._scan.is_wanted:
+            self._scan.publish(heading, odometry.deskewed_scan())
         if latest.stamp_ns >= self._overview_due_ns:
             self._overview_due_ns = latest.stamp_ns + _OVERVIEW_PERIOD_NS
-            if self._wants_cloud(self._map):
-                self._publish_cloud(self._map, stamp_ns, odometry.local_map())
+            if self._map.is_wanted:
+                self._map.publish(heading, odometry.local_map())
             if self._path.get_subscription_count():
-                self._path.publish(Path(header=header(stamp_ns, self._odom_frame), poses=list(self._trail)))
+                self._path.publish(Path(header=heading, poses=list(self._trail)))
 
-    def _stamp_ns(self, estimate: Estimate) -> int:
+    def stamp_ns(self, estimate: Estimate) -> int:
+        """As it is published."""
         return estimate.stamp_ns + self.shift.offset_ns
 
     def _is_on_sim_time(self, stamp_ns: int, wall_ns: int) -> bool:
@@ -101,20 +99,6 @@ class Outputs:
             self._notices.warning("/clock is published, so stamps are left as they are. Set use_sim_time to true.")
             return True
         return False
-
-    def _wants_cloud(self, publisher: Publisher) -> bool:
-        if not publisher.get_subscription_count():
-            return False
-        if importlib.util.find_spec("sensor_msgs_py") is None:
-            self._notices.warning("sensor_msgs_py is not installed, so no cloud is published.")
-            return False
-        return True
-
-    def _publish_cloud(self, publisher: Publisher, stamp_ns: int, points: Array) -> None:
-        from sensor_msgs_py.point_cloud2 import create_cloud_xyz32
-
-        points = np.ascontiguousarray(points, np.float32)
-        publisher.publish(create_cloud_xyz32(header(stamp_ns, self._odom_frame), points))
 
 
 def _is_for_consumers(estimate: Estimate) -> bool:
