@@ -20,6 +20,7 @@ _TOLERANCE_M, _TOLERANCE_RAD = 0.06, 0.003
 _TOUCHING_M = 0.05
 _STEP_M = 0.6
 _ROUGH_WEIGHT = 0.5
+_PARALLEL = 0.05  # A step along such a surface stays on it, and need not be tried.
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class Auditor:
         for axis in np.linalg.eigh(level @ solution.fit.information[:3, :3] @ level.T)[1].T @ level:
             # Off the map, a point's own surface says which axis it tells of: a lorry's side tells no progress.
             telling = np.where(verdicts > 0, 1.0, np.where(is_rough, _ROUGH_WEIGHT, (self.normals @ axis) ** 2))
+            telling[(verdicts > 0) & ~is_rough & (np.abs(self.normals @ axis) < _PARALLEL)] = 0.0
             for step in (-_STEP_M, _STEP_M):
                 rows = np.flatnonzero((verdicts > 0) & (telling > 0))
                 telling[rows] = ~self._lie_on_map(rows, solution.T @ lie.exp(np.append(step * axis, np.zeros(3))))

@@ -44,6 +44,7 @@ class Localizer:
         self._guessed_at: Placement | None = None
         self._first_guess: PoseGuess | None = None
         self._before: tuple[Placement, Estimate] | None = None
+        self._degenerate_steps = 0
         if config.localization.initial_pose:
             self.set_pose(PoseGuess.parse(config.localization.initial_pose))
 
@@ -69,12 +70,14 @@ class Localizer:
             self._enter(self._phase.see(odometry, placement, estimate.stamp_ns))
         return self._fix(placement, estimate)
 
-    @staticmethod
     def _follow_odometry(
-        phase: Searching | Holding, before: tuple[Placement, Estimate], placement: Placement, estimate: Estimate
+        self, phase: Searching | Holding, before: tuple[Placement, Estimate], placement: Placement, estimate: Estimate
     ) -> None:
         to_base = lie.both_rotated(lie.inverse(placement.T_odom_local @ placement.T_local_base))
-        phase.move(placement.T_local_base, lie.carried(to_base, before[1].covariance + estimate.covariance))
+        # Along an unobserved axis all steps share one error of speed, so n of them have n^2 times the variance of one.
+        self._degenerate_steps = (self._degenerate_steps + 1) * (estimate.status == "degenerate")
+        step_covariance = (2 * self._degenerate_steps + 1) * (before[1].covariance + estimate.covariance)
+        phase.move(placement.T_local_base, lie.carried(to_base, step_covariance))
         if isinstance(phase, Searching) and before[0].is_settled:  # With no map to keep it level, levelling does.
             levelling = lie.inverse(before[0].T_odom_local) @ placement.T_odom_local
             phase.belief = replace(phase.belief, T_map_local=lie.orthonormalized(phase.belief.T_map_local @ levelling))

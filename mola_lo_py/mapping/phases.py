@@ -24,6 +24,7 @@ _AUDITED_POINTS = 1200
 _SCANS_A_CORRECTION, _SCANS_AN_AUDIT = 2, 6
 _AGREEMENT_TO_HOLD, _COVERAGE_TO_HOLD, _BENEFIT_OF_DOUBT = 0.3, 0.15, 15
 _SIGMA_TO_HOLD_M = 0.3
+_AFTER_A_SLIP = 3.0, math.radians(10.0)
 _STEPS_A_SCAN = 5
 _FIRST_PAUSE_NS, _LONGEST_PAUSE_NS_A_STEP = 100_000_000, 300_000_000
 
@@ -70,9 +71,11 @@ class Searching:
         if self._steps is None:
             if stamp_ns < self._next_ns or (cloud := self._tools.cloud(odometry)) is None:
                 return self
-            self._steps = Search(
-                self._tools.auditor(cloud, placement), self._tools.solver, self.belief, self._history
-            ).steps()
+            # Now and then it looks farther, since it may be the odometry that went wrong, and not the map.
+            looks_far = self.was_localized and self._history.failures % 4 == 1
+            belief = self.belief.widened(*_AFTER_A_SLIP) if looks_far else self.belief
+            auditor = self._tools.auditor(cloud, placement)
+            self._steps = Search(auditor, self._tools.solver, belief, self._history).steps()
             self._belief_then, self._steps_taken = self.belief, 0
         try:
             for _ in range(_STEPS_A_SCAN):

@@ -14,7 +14,7 @@ from mola_lo_py.geometry import Array
 Columns = dict[str, Array]
 
 _LONGEST_HEADER = 1 << 20
-_LINES_AT_ONCE = 20_000
+_LINES_AT_ONCE = 2000  # Few enough for their words to stay in the processor's cache.
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Saving a cloud, so that neither a crash nor a mistyped name costs a file."""
 
+import logging
 import os
 import secrets
 from pathlib import Path
@@ -11,9 +12,11 @@ from mola_lo_py.files.clouds import pcd, ply
 from mola_lo_py.files.clouds.records import Field
 from mola_lo_py.geometry import Array
 
+log = logging.getLogger(__name__)
+
 _HEADERS = {".pcd": pcd.header, ".ply": ply.header}
 _SIGNATURE = "written by mola_lo_py"
-_FLOAT32_REACH = 16_384  # Up to here, float32 rounds by under half a millimetre.
+_FLOAT32_REACH = 131_072  # Up to here, float32 rounds by under 4 mm.
 _ROWS_AT_ONCE = 1 << 16
 
 
@@ -40,6 +43,8 @@ def write_cloud(path: Path | str, points: Array, intensities: Array | None = Non
     check_destination(path)
     header = _HEADERS[Path(path).suffix.lower()]
     is_far = len(points) and max(points.max(), -points.min()) > _FLOAT32_REACH
+    if is_far and header is pcd.header:
+        log.warning("%s needs float64, which Open3D's io.read_point_cloud misreads in PCD. It reads PLY right.", path)
     columns = {axis: (points[:, index], "<f8" if is_far else "<f4") for index, axis in enumerate("xyz")}
     if intensities is not None:
         columns["intensity"] = (intensities, "<f4")
