@@ -17,6 +17,7 @@ LEAST_WITNESSES = 6.0
 _CHANCE_WITNESSES = 2.0
 _ERROR_OF_ONE_WITNESS_M = 0.05
 _HALF_SWEEP_S = 0.05
+_MORE_THAN_NOISE = 0.08  # A mean squared cosine.
 _WEAK_SHARE = 0.02  # A direction with more of the total stiffness needs no further look.
 
 
@@ -40,19 +41,28 @@ def weak_directions(system: Array) -> Array:
 
 
 @kernel
-def witnesses_of(motions: Array, axes: Array, points: Array, T: Array, rows: Array, weights: Array) -> Array:
-    """For each motion, how many pairs face the way that it moves their point.
+def witnesses_of(
+    motions: Array, axes: Array, points: Array, T: Array, rows: Array, weights: Array
+) -> tuple[Array, Array]:
+    """For each motion, how many pairs face the way that it moves their point; and each pair's weight as a witness.
 
     A surface counts fully if square on, by 6 % at 45 degrees, and not at all for the tilt that noise gives it.
     """
-    witnesses = np.zeros(len(motions))
+    witnesses, facing, testimonies = np.zeros(len(motions)), np.zeros(len(motions)), np.zeros(len(rows))
+    inliers = 0.0
     for k in range(len(rows) if len(motions) else 0):
         normal, point = rotated_back(T, vector_at(axes, rows[k], 0)), vector_at(points, rows[k], 0)
         for m in range(len(motions)):
             moved = add_scaled(vector_at(motions, m, 0), 1.0, cross(vector_at(motions, m, 3), point))
             squared_cosine = dot(normal, moved) ** 2 / (dot(normal, normal) * dot(moved, moved) + 1e-300)
-            witnesses[m] += weights[k] * (squared_cosine**2) ** 2
-    return witnesses
+            testimony = weights[k] * (squared_cosine**2) ** 2
+            witnesses[m], testimonies[k] = witnesses[m] + testimony, max(testimonies[k], testimony)
+            facing[m] += weights[k] * squared_cosine
+        inliers += weights[k]
+    for m in range(len(motions)):
+        if facing[m] > _MORE_THAN_NOISE * inliers:  # As for roll in a corridor, which no wall faces squarely.
+            witnesses[m] = facing[m]
+    return witnesses, testimonies
 
 
 @kernel

@@ -13,6 +13,7 @@ from mola_lo_py.registration.system import RESIDUAL, UNKNOWNS, costs_of, linear_
 
 LEAST_PAIRS = 30
 _INLIER_MEDIANS = 15.0  # A pair that costs this many medians keeps a quarter of its weight.
+_PLENTY_OF_WITNESSES, _LEAST_TESTIMONY = 100.0, 0.02
 _FINEST_RESIDUAL_M = 1e-4  # Perfect data must not give a covariance of zero.
 
 
@@ -61,17 +62,24 @@ def fit_of(pairs: Pairs, points: Array, times: Array, T: Array, slack: float, in
     median = np.partition(costs, len(costs) // 2)[len(costs) // 2]
     weights = robust_weights(pairs.axes, rows, costs, _INLIER_MEDIANS * median, slack)
     system = linear_system(pairs, points, times, T, rows, weights)
-    inliers, residual_m = _make_metric(system, weights, pairs.axes.shape[1] // 3, inflation)
+    inliers, residual_m, variance = _make_metric(system, weights, pairs.axes.shape[1] // 3, inflation)
     weak = degeneracy.weak_directions(system)
-    witnesses = degeneracy.witnesses_of(weak, pairs.axes, points, T, rows, weights)
+    witnesses, testimonies = degeneracy.witnesses_of(weak, pairs.axes, points, T, rows, weights)
+    if len(weak) and (is_scarce := witnesses < _PLENTY_OF_WITNESSES).any():
+        # The other pairs outnumber the witnesses, and their sparse cells' tilted planes all say that nothing has moved.
+        heard = testimonies > _LEAST_TESTIMONY
+        testified = linear_system(pairs, points, times, T, rows[heard], testimonies[heard]) / variance
+        system -= testified
+        degeneracy.doubt(system, weak[is_scarce], np.zeros(is_scarce.sum()))
+        system += testified
     degeneracy.doubt(system, weak, witnesses)
     information, gradient = system[:UNKNOWNS, :UNKNOWNS], system[:UNKNOWNS, RESIDUAL]
     return Fit(rows, costs, weights, inliers, residual_m, information, gradient, weak.T, witnesses)
 
 
 @kernel
-def _make_metric(system: Array, weights: Array, rank: int, inflation: float) -> tuple[float, float]:
-    """Divide the system by its a-posteriori residual variance. Returns the inliers, and their RMS in metres."""
+def _make_metric(system: Array, weights: Array, rank: int, inflation: float) -> tuple[float, float, float]:
+    """Divide the system by its a-posteriori residual variance. Returns the inliers, their RMS in metres, and it."""
     inliers, stiffness = 0.0, system[0, 0] + system[1, 1] + system[2, 2]
     for k in range(len(weights)):
         inliers += weights[k]
@@ -80,4 +88,4 @@ def _make_metric(system: Array, weights: Array, rank: int, inflation: float) -> 
     for row in range(len(system)):
         for column in range(len(system)):
             system[row, column] /= variance
-    return inliers, math.sqrt(cost / stiffness)
+    return inliers, math.sqrt(cost / stiffness), variance
