@@ -4,6 +4,7 @@ from mola_lo_py.config import Config
 from mola_lo_py.errors import InputError
 from mola_lo_py.estimate import Estimate
 from mola_lo_py.odometry import LidarOdometry
-from mola_lo_py.registration.pair import Registration, register
+from mola_lo_py.pair import Registration, register
+from mola_lo_py.uncertainty.learned import LearnedCovariance
 
-__all__ = ["Config", "Estimate", "InputError", "LidarOdometry", "Registration", "register"]
+__all__ = ["Config", "Estimate", "InputError", "LearnedCovariance", "LidarOdometry", "Registration", "register"]

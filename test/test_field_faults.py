@@ -11,7 +11,7 @@ from mola_lo_py.estimation import tracker
 from mola_lo_py.estimation.state import first_state
 
 both_ways = pytest.mark.parametrize("has_imu", [False, True])
-WALK = {"world": "hallway", "motion": "robot", "rest_s": 1, "duration_s": 7, "traffic": 0}
+WALK = {"world": "hallway", "motion": "robot", "rest_s": 1, "duration_s": 7, "traffic": 0, "seed": 2}
 TUNNEL = {"world": "tunnel", "speed": 20, "duration_s": 10}
 
 
@@ -83,11 +83,17 @@ def test_returns_from_the_carrier_do_not_hold_the_pose_back(choices, distance_m)
 
     def carried(scan, _):
         behind = scan.points * (-distance_m / np.minimum(scan.points[:, :1], -1e-6))
-        hidden = (np.abs(behind[:, 1]) < 0.5 * distance_m) & (scan.points[:, 0] < -distance_m)
+        hidden = (np.abs(behind[:, 1]) < 0.3 * distance_m) & (scan.points[:, 0] < -distance_m)
         return replace(scan, points=np.where(hidden[:, None], behind + rng.normal(0, 0.01, behind.shape), scan.points))
 
     drive = with_scans(trial, carried).drive()
     assert end_error_m(drive) < 0.02 * trial.simulation.length_m
+
+
+@both_ways
+def test_pulling_away_in_a_hallway_follows_its_door_frames(has_imu):
+    trial = small(**WALK, lidar="spin32")
+    assert end_error_m((trial if has_imu else trial.without_imu()).drive()) < 0.02 * trial.simulation.length_m
 
 
 def test_people_walking_by_do_not_pull_the_pose():

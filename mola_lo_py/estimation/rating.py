@@ -13,7 +13,7 @@ from mola_lo_py.estimation.sweep import Sweep
 from mola_lo_py.geometry import Array
 from mola_lo_py.geometry.matrices import cholesky
 from mola_lo_py.jit import kernel
-from mola_lo_py.uncertainty import FAILURE_M, FAILURE_RAD, features
+from mola_lo_py.uncertainty import chance_of_failure, features
 from mola_lo_py.uncertainty.choice import chosen_model
 from mola_lo_py.uncertainty.evaluation import Evaluation
 
@@ -34,14 +34,7 @@ class Rating:
 
 def filters_own(state: State) -> Rating:
     covariance = state.covariance[POSE, POSE].copy()
-    return Rating(covariance, state.covariance[TWIST, TWIST].copy(), _chance_of_failure(covariance))
-
-
-def _chance_of_failure(covariance: Array) -> float:
-    """That of a step being wrong, if the covariance is right."""
-    x, y, z, rx, ry, rz = covariance.diagonal().tolist()
-    right = math.erf(FAILURE_M / math.sqrt(4 * (x + y + z))) * math.erf(FAILURE_RAD / math.sqrt(4 * (rx + ry + rz)))
-    return 1.0 - right
+    return Rating(covariance, state.covariance[TWIST, TWIST].copy(), chance_of_failure(covariance))
 
 
 class Rater:
@@ -65,7 +58,7 @@ class Rater:
         over_time = _with_history(np.array(tracked), remembered, found.move, factor, self._history)
         step, twist = (features.evaluated(each, once, over_time) for each in (covariance, twist_covariance))
         if self._model is None:
-            return Rating(covariance, twist_covariance, _chance_of_failure(covariance), (step, twist))
+            return Rating(covariance, twist_covariance, chance_of_failure(covariance), (step, twist))
         context = {"mode": "step", "method": self._method}
         covariance, failure_probability = self._model.predict(step, context)
         twist_covariance = self._model.predict(twist, context | {"mode": "twist"}).covariance

@@ -1,4 +1,4 @@
-"""`register`: the transform between two clouds."""
+"""Aligning two raw clouds: downsampling, what the method needs of each, and solving."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mola_lo_py.config import Config, Method, RegistrationConfig
+from mola_lo_py.config import RegistrationConfig
 from mola_lo_py.errors import InputError
-from mola_lo_py.geometry import Array, lie
+from mola_lo_py.geometry import Array
 from mola_lo_py.registration import methods
 from mola_lo_py.registration.cell_map import CellMap
 from mola_lo_py.registration.cloud import Cloud
@@ -28,29 +28,23 @@ _SAMPLE_POINTS = 1000
 
 
 @dataclass(frozen=True)
-class Registration:
-    T_target_source: Array
-    covariance: Array
-    """(6, 6) in the transform's own (right) tangent, ordered x y z rx ry rz."""
-    converged: bool
-    iterations: int
-    pairs: int
+class AlignedPair:
+    solution: Solution
+    """Its pose is T_target_centre."""
+    source: Cloud
+    """Downsampled, about its centre."""
+    T_source_centre: Array
+    spacing: float
 
 
-def register(
+def align_pair(
     source: ArrayLike,
     target: ArrayLike,
-    method: Method = "gicp",
-    initial_guess: ArrayLike | None = None,
-    config: Config | None = None,
-    target_weights: ArrayLike | None = None,
-) -> Registration:
-    """Align two (N, 3) clouds. `target_weights` are one per target point, for VGICP's `additive_weighted` voxels."""
-    config = Config() if config is None else config
-    if not isinstance(config, Config):
-        raise InputError(f"config must be a Config, such as Config().update({{...}}), not a {type(config).__name__}")
-    settings, threads = replace(config.registration, method=method), Threads(config.threads)
-    T_guess = lie.checked_transform("initial_guess", initial_guess)
+    target_weights: ArrayLike | None,
+    T_guess: Array,
+    settings: RegistrationConfig,
+    threads: Threads,
+) -> AlignedPair:
     source, target = checked_points("source", source), checked_points("target", target)
     weights = _checked_weights(target_weights, len(target))
     spacing, source_cloud, target_cloud = _downsampled(source, target, weights, settings, threads)
@@ -61,10 +55,7 @@ def register(
     T_source_centre[:3, 3] = np.sort(some, axis=0)[len(some) // 2]
     centred = source_cloud.with_points(source_cloud.points - T_source_centre[:3, 3])
     solution = _solved(matchers, centred, T_guess @ T_source_centre, spacing, settings.max_iterations, threads)
-
-    covariance = lie.carried(lie.adjoint(T_source_centre), _covariance(solution.fit.information[:6, :6]))
-    T_target_source = solution.T @ lie.inverse(T_source_centre)
-    return Registration(T_target_source, covariance, solution.converged, solution.iterations, solution.fit.pairs)
+    return AlignedPair(solution, centred, T_source_centre, spacing)
 
 
 def _checked_weights(values: ArrayLike | None, count: int) -> Array | None:
@@ -125,9 +116,3 @@ def _solved(
     solver = Solver(max_iterations - spent, tolerance, keep_pairs_within=4 * tolerance, threads=threads)
     solution = solver.solve(matchers, source, T_guess, slack)
     return replace(solution, iterations=spent + solution.iterations)
-
-
-def _covariance(information: Array) -> Array:
-    values, vectors = np.linalg.eigh(information)
-    floor = 1e-9 * values[-1] if values[-1] > 0 else 1e-6
-    return lie.carried(vectors, np.diag(1 / np.maximum(values, floor)))

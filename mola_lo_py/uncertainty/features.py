@@ -30,6 +30,7 @@ class Solved(NamedTuple):
     inlier_share: float
     log_residual_m: float
     log_cell_m: float
+    """In `register`, the spacing of the points."""
     log_iterations: float
     converged: float
     log_witnesses: float

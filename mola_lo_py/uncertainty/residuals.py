@@ -43,7 +43,7 @@ def survey(
     points: Array, targets: Array, axes: Array, T: Array, rows: Array, weights: Array, pose_factor: Array
 ) -> tuple[Residuals, Array]:
     """Also, for each whitened axis of the pose, how hard the sectors pull against each other."""
-    sums, stride = np.zeros((_SECTORS, 8)), 1 + (len(rows) - 1) // _MOST_PAIRS
+    sums, stride = np.zeros((_SECTORS, 8)), 1 + len(rows) // _MOST_PAIRS
     count = close = near = loose = ranges = incidence = squares = costs = 0.0
     rays = (0.0, 0.0, 0.0)
     for k in range(0, len(rows), stride):
