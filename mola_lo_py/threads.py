@@ -10,7 +10,7 @@ from mola_lo_py.schema import Auto
 Result = TypeVar("Result")
 
 # Below this many rows a share takes less time than waking a thread for it.
-_LEAST_SHARE = 1000
+_LEAST_SHARE = 600
 
 
 class Threads:
@@ -26,6 +26,13 @@ class Threads:
         function(0, edges[1], *arguments)
         for other in others:
             other.result()
+
+    def start(self, job: Callable[[], None]) -> Callable[[], None]:
+        """Run a job beside the caller, or with one thread at once. Returns the function that waits for it."""
+        if self.count > 1:
+            return self._pool.submit(job).result
+        job()
+        return lambda: None
 
     def both(self, function: Callable[[Any], Result], first: Any, second: Any) -> tuple[Result, Result]:
         """`function` of each, side by side. It must not itself use these threads."""

@@ -37,8 +37,9 @@ def _drive(odometry: LidarOdometry) -> None:
     for index in (*range(12), 22):
         for sample in range(10 * index + 1, 10 * index + 11) if index < 10 else ():
             odometry.add_imu(sample * _PERIOD_NS // 10, (0.0, 0.0, 9.8), (0.0, 0.0, 0.0))
+        precision = np.float32 if index % 2 else np.float64
         scan = np.full_like(points, np.nan) if index in (5, 6, 7) else points
-        odometry.add_scan(index * _PERIOD_NS, scan.astype(np.float32 if index % 2 else np.float64), times)
+        odometry.add_scan(index * _PERIOD_NS, scan.astype(precision), times.astype(precision))
         odometry.predicted()
     odometry.registered_scan(0.1)
     odometry.local_map()

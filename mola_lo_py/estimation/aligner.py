@@ -22,8 +22,9 @@ from mola_lo_py.registration.solver import GaussianPrior, Prior, Solution, Solve
 from mola_lo_py.registration.system import retimed
 from mola_lo_py.threads import Threads
 
-_SOURCE_POINTS, _SOURCE_POINTS_IF_SCARCE = 2000, 6000
+_SOURCE_POINTS, _SOURCE_POINTS_IF_SCARCE = 1500, 6000
 _SCARCE_WITNESSES = 1.0, 80.0  # As of a hallway's door frames. With fewer, there is nothing to find.
+_SEARCH_POINTS = 1000
 _NEIGHBORS = 10
 # Pairs share the errors of their cell and their beam, so ten of them say about as much as one independent point.
 _PAIRS_PER_INDEPENDENT_POINT = 10.0
@@ -78,7 +79,7 @@ class Alignment:
 
 
 class Aligner:
-    def __init__(self, config: Config, local_map: LocalMap) -> None:
+    def __init__(self, config: Config, local_map: LocalMap, threads: Threads) -> None:
         self._config = config.registration
         self._map = local_map
         self._least_witnesses = _SCARCE_WITNESSES[1] / 2
@@ -87,7 +88,7 @@ class Aligner:
             tolerance=0.005,
             keep_pairs_within=0.03,
             inflation=_PAIRS_PER_INDEPENDENT_POINT,
-            threads=Threads(config.threads),
+            threads=threads,
         )
 
     def prepared(self, sweep: Sweep, motion: MotionModel, state: State) -> Cloud:
@@ -116,7 +117,7 @@ class Aligner:
     def search(self, cloud: Cloud, T_guess: Array, reach_m: float) -> Array | None:
         """T_map_lidar for a cloud that may be `reach_m` from the guess. The cloud's deskewing is left as it is."""
         reach_m = min(reach_m, _FARTHEST_SEARCH_M)
-        source = replace(cloud, times=np.zeros(len(cloud))).at_most(_SOURCE_POINTS // 2)
+        source = replace(cloud, times=np.zeros(len(cloud))).at_most(_SEARCH_POINTS)
         solution = self._solve_near(source, T_guess, reach_m, slack=min(reach_m, 2 * self._map.cell_size))
         if not solution.fit.is_usable:
             return None

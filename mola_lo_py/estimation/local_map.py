@@ -2,6 +2,8 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from mola_lo_py.registration import methods
 from mola_lo_py.registration.cell_map import CellMap
 from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.pairs import Matcher
+from mola_lo_py.threads import Threads
 
 _CAPACITY = 65_536
 _MOST_POINTS = 12_000
@@ -23,12 +26,16 @@ _SCANS_AT_ONE_PLACE = 20  # Enough for a non-repeating pattern to fill in. More 
 
 
 class LocalMap:
-    """Three cell sizes are in use at a time. When the scene's scale changes they shift by one, so two stay filled."""
+    """Three cell sizes are in use at a time. When the scene's scale changes they shift by one, so two stay filled.
 
-    def __init__(self, config: RegistrationConfig) -> None:
-        self._config = config
-        smallest = max(_SMALLEST_CELL_M, methods.least_cell_size(config))
-        self._cells = CellMap(methods.cell_model(config, has_viewpoint=True), smallest, _CAPACITY)
+    A cloud goes into the cells on another thread, while the estimate is published and the next scan is thinned.
+    """
+
+    def __init__(self, config: RegistrationConfig, threads: Threads) -> None:
+        self._config, self._threads = config, threads
+        self._smallest_m = max(_SMALLEST_CELL_M, methods.least_cell_size(config))
+        self._cells = CellMap(methods.cell_model(config, has_viewpoint=True), self._smallest_m, _CAPACITY)
+        self._wait: Callable[[], None] = lambda: None
         self._finest = 0
         self._newest = Cloud.of(np.empty((0, 3))), np.eye(4)
         self._T_map_place, self.scans_here = np.eye(4), 0
@@ -39,11 +46,11 @@ class LocalMap:
 
     @property
     def is_empty(self) -> bool:
-        return self._cells.count == 0
+        return self.scans == 0
 
     @property
     def cell_size(self) -> float:
-        return self._cells.grid(self._finest).cell_size
+        return math.ldexp(self._smallest_m, self._finest)
 
     def newest(self) -> Array:
         """The points of the last cloud offered, in the map's frame."""
@@ -51,23 +58,35 @@ class LocalMap:
         return lie.transform_points(T_map_lidar, cloud.points)
 
     def points(self) -> Array:
+        self._wait()
         return self._cells.centroids(self._finest)
 
     def matchers(self) -> list[Matcher]:
         grids = [self._cells.grid(level) for level in self._levels()]
-        return methods.matchers(self._config, grids, self._cells.shapes, _TEMPERATURE_IN_CELLS * self.cell_size)
+        matchers = methods.matchers(self._config, grids, self._cells.shapes, _TEMPERATURE_IN_CELLS * self.cell_size)
+        self._wait()
+        return matchers
 
     def clear(self) -> None:
+        self._wait()
         self._cells.forget_before(self._cells.insertions + 1)
         self.scans = self.scans_here = 0
 
     def insert(self, cloud: Cloud, T_map_lidar: Array, voxel_size: float) -> None:
         """Add a deskewed cloud that was thinned to `voxel_size`."""
-        self._newest, self.scans = (cloud, T_map_lidar), self.scans + 1
+        self._wait()
         self._follow_scale(voxel_size)
         self._follow_lidar(T_map_lidar)
+        self._newest, self.scans = (cloud, T_map_lidar), self.scans + 1
         if self.scans_here <= _SCANS_AT_ONE_PLACE:
-            self._cells.insert(cloud.at_most(_MOST_POINTS), T_map_lidar, self._levels())
+            self._wait = self._threads.start(partial(self._update_cells, cloud, T_map_lidar))
+
+    def _update_cells(self, cloud: Cloud, T_map_lidar: Array) -> None:
+        if not self._milestones or self._travel_m > self._milestones[-1][0] + _MEMORY_M / 3:
+            self._milestones.append((self._travel_m, self._cells.insertions))
+            if self._travel_m > self._milestones[0][0] + _MEMORY_M:
+                self._cells.forget_before(self._milestones.popleft()[1])
+        self._cells.insert(cloud.at_most(_MOST_POINTS), T_map_lidar, self._levels())
 
     def _levels(self) -> range:
         return range(self._finest, self._finest + _LEVELS_IN_USE)
@@ -81,13 +100,9 @@ class LocalMap:
             self.scans_here = 0
 
     def _follow_lidar(self, T_map_lidar: Array) -> None:
-        motion = lie.inverse(self._T_map_place) @ T_map_lidar
-        distance = math.hypot(*motion[:3, 3])
-        if distance > 0.1 * self.cell_size or motion[:3, :3].trace() < 1 + 2 * math.cos(0.03):
+        x, y, z, rx, ry, rz = lie.log(lie.inverse(self._T_map_place) @ T_map_lidar).tolist()
+        distance = math.hypot(x, y, z)
+        if distance > 0.1 * self.cell_size or math.hypot(rx, ry, rz) > 0.03:
             self._T_map_place, self.scans_here = T_map_lidar, 0
             self._travel_m += distance
         self.scans_here += 1
-        if not self._milestones or self._travel_m > self._milestones[-1][0] + _MEMORY_M / 3:
-            self._milestones.append((self._travel_m, self._cells.insertions))
-            if self._travel_m > self._milestones[0][0] + _MEMORY_M:
-                self._cells.forget_before(self._milestones.popleft()[1])

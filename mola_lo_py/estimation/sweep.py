@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from mola_lo_py.config import Config
 from mola_lo_py.errors import InputError
-from mola_lo_py.estimation.drawing import draw
+from mola_lo_py.estimation.drawing import draw, taken
 from mola_lo_py.estimation.motion import MotionModel
 from mola_lo_py.estimation.state import State
 from mola_lo_py.geometry import Array
@@ -82,17 +82,17 @@ class Sampler:
 
     def sweep(self, scan: RawScan) -> Sweep:
         rows = self._thin(scan.points)
-        points = _taken(scan.points, rows)
+        points = taken(scan.points, rows)
         self._reach_m = _reach_of_carrier(points)
         return self._sweep_of(scan, rows, points, self.voxel_size)
 
     def resampled(self, scan: RawScan, voxel_size: float) -> Sweep:
         """The last scan again, on another grid."""
         rows = thin(scan.points, voxel_size, *self._ranges)
-        return self._sweep_of(scan, rows, _taken(scan.points, rows), voxel_size)
+        return self._sweep_of(scan, rows, taken(scan.points, rows), voxel_size)
 
     def _sweep_of(self, scan: RawScan, rows: Array, points: Array, voxel_size: float) -> Sweep:
-        times = np.zeros(len(rows)) if scan.times is None else _taken(scan.times, rows) - scan.end_offset_s
+        times = np.zeros(len(rows)) if scan.times is None else taken(scan.times, rows) - scan.end_offset_s
         count, duration_s = _keep_usable(rows, points, times, self._reach_m)
         if duration_s > _LONGEST_SWEEP_S:
             raise InputError(f"time_offsets must be seconds from stamp_ns, but they span {duration_s:g}")
@@ -122,12 +122,6 @@ class Sampler:
                 break
         self._settled |= len(rows) >= LEAST_PAIRS
         return rows
-
-
-def _taken(values: Array, rows: Array) -> Array:
-    # `take` is much the faster, but would first copy a whole array that is not contiguous.
-    is_plain = values.flags.c_contiguous and values.flags.aligned
-    return np.ascontiguousarray(values.take(rows, axis=0) if is_plain else values[rows], dtype=float)
 
 
 def _reach_of_carrier(points: Array) -> float:

@@ -18,6 +18,7 @@ from mola_lo_py.estimation.sweep import Sweep
 from mola_lo_py.geometry import Array, lie
 from mola_lo_py.registration.fit import LEAST_PAIRS
 from mola_lo_py.registration.solver import Prior
+from mola_lo_py.threads import Threads
 from mola_lo_py.uncertainty import FAILURE_M, FAILURE_RAD
 
 TiltPrior = Callable[[Array], Prior | None]
@@ -60,9 +61,10 @@ class Step:
 
 class Tracker:
     def __init__(self, config: Config, imu: Imu) -> None:
-        self.map = LocalMap(config.registration)
+        threads = Threads(config.threads)
+        self.map = LocalMap(config.registration, threads)
         self._imu = imu
-        self._aligner = Aligner(config, self.map)
+        self._aligner = Aligner(config, self.map, threads)
         self._rater = Rater(config, self.map)
         self._constant_twist = ConstantTwist()
         self._state: State | None = None
