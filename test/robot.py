@@ -112,6 +112,7 @@ class Robot:
     def start(self, *arguments, command=(*NODE, *UNHURRIED)):
         # Numba then prints a line for each kernel that it loads or compiles.
         environment = os.environ | {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # It would add half a second to every start.
         with (self.folder / "output").open("w") as output:
             options = {"cwd": self.folder, "env": environment, "stdout": output, "stderr": output}
             self.process = subprocess.Popen([*command, *arguments], start_new_session=True, **options)

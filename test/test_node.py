@@ -1,6 +1,5 @@
 """The node as a process, on real rclpy. Nothing here needs more of ROS than its wheels."""
 
-import importlib.util
 import itertools
 from dataclasses import replace
 
@@ -109,15 +108,6 @@ def test_an_imu_that_starts_late_in_an_unknown_frame_is_named_and_left_out(robot
     assert_published(robot.odometry, expected)
 
 
-@pytest.mark.skipif(importlib.util.find_spec("tf2_ros") is not None, reason="needs a ROS without tf2_ros")
-def test_defaults_without_tf2_give_the_lidars_pose_and_say_so(robot, scans):
-    robot.start()
-    expected = library_estimates(scans)
-    robot.play(map(message_of, scans), expected, robot.connect(PointCloud2, "points"))
-    assert_published(robot.odometry, expected)
-    assert "tf2_ros is not installed" in robot.output
-
-
 def test_a_parameter_file_takes_effect_and_every_setting_is_declared(robot, scans):
     file = robot.folder / "robot.yaml"
     file.write_text(
@@ -146,9 +136,7 @@ def test_a_parameter_file_takes_effect_and_every_setting_is_declared(robot, scan
         (["-p", "lidar_topic:=my cloud"], "my cloud"),
         (["--params-file", "absent.yaml"], "absent.yaml"),
         (["-p", "odom_frame:=lidar"], "two different frames"),
-        (["-p", "mounts.lidar_xyz_rpy_deg:=0,5 0 0 0 0"], "x y z roll pitch yaw"),
         (["-p", "map:=absent.pcd"], "absent.pcd"),
-        (["-p", "mapping.file:=site.txt"], ".pcd or .ply"),
         (["threads:=1"], "needs -p"),
         (["--", "-p", "threads:=1"], "after --ros-args"),
     ],

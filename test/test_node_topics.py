@@ -1,5 +1,6 @@
 """How the node finds its inputs, and copes with their timing."""
 
+import importlib.util
 import time
 from dataclasses import replace
 
@@ -33,14 +34,16 @@ def scans():
     return warehouse_scans()
 
 
-def test_the_only_topics_are_taken_until_the_usual_one_is_published(robot, scans):
-    robot.start(*NO_TF)
+def test_with_defaults_and_no_tf_the_only_topics_are_taken_until_the_usual_one_is_published(robot, scans):
+    robot.start()
     points = robot.connect(PointCloud2, "/ouster/points")
     robot.connect(Imu, "/ouster/imu")
     expected = library_estimates(scans)
     robot.play(map(message_of, scans), expected, points)
     assert_published(robot.odometry, expected)
     assert "Reading /ouster/points, reliable, since nobody publishes on /points" in robot.output
+    assert "no frame 'base_link'" in robot.output
+    assert ("tf2_ros is not installed" in robot.output) == (importlib.util.find_spec("tf2_ros") is None)
 
     robot.odometry.clear()
     robot.play(map(message_of, scans), expected, robot.connect(PointCloud2, "/points"))

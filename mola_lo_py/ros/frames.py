@@ -19,7 +19,6 @@ from mola_lo_py.sensors.mounts import (
     find_lidar,
     find_mounts,
     frame_name,
-    pose_of,
 )
 
 if TYPE_CHECKING:
@@ -41,7 +40,6 @@ class Frames:
             from mola_lo_py.ros import tf
 
             self._tf = tf.Tf(node, config.publish_tf)
-        pose_of(transform_message(0, "", "", np.eye(4)))  # So that its kernel is compiled before the node is ready.
         self.problems: dict[str, str] = {}
         """What is wrong now, by subject, for the diagnostics."""
         if config.publish_tf:

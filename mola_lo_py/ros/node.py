@@ -7,14 +7,12 @@ import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
-from mola_lo_py import mapping
 from mola_lo_py.files.settings import NODE_NAME
 from mola_lo_py.ros.diagnostics import Diagnostics
 from mola_lo_py.ros.frames import Frames
@@ -25,10 +23,10 @@ from mola_lo_py.ros.map_saver import SERVICE, MapSaver, refuse_to_save
 from mola_lo_py.ros.messages import CLOUD
 from mola_lo_py.ros.outputs import Outputs
 from mola_lo_py.ros.parameters import declare_config
+from mola_lo_py.ros.rehearsal import rehearse
 from mola_lo_py.ros.subscription import Input
 from mola_lo_py.ros.worker import Worker
 from mola_lo_py.sensors.ordering import MOST_SAMPLES
-from mola_lo_py.warmup import warm_up
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +49,7 @@ class LidarOdometryNode(Node):
         frames = Frames(self, config)
         self._saver = MapSaver(self, config) if config.mapping.file else None
         self._localization = Localization(self, config, frames) if config.map else None
-        for use_imu in (True, False):  # An IMU may be absent, or fall silent.
-            warm_up(replace(config, use_imu=use_imu))
-        if config.map or config.mapping.file:
-            mapping.warm_up(config)
+        rehearse(config)
         self._inbox = Inbox({"cloud": config.node.queued_scans, "imu": MOST_SAMPLES, "attitude": MOST_SAMPLES})
         self._outputs = Outputs(self, config, frames)
         self._worker = Worker(config, self._inbox, frames, self._outputs, self._localization, self._saver)
