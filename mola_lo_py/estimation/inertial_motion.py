@@ -33,14 +33,19 @@ _I = np.eye(3)
 class InertialMotion:
     """The state is the lidar's; the lever arm carries its velocity to the IMU and back."""
 
-    lag_covariance = np.zeros((6, 6))
-
     def __init__(self, window: Window, lever_arm: Array, distrust: Array) -> None:
         """`distrust` multiplies the noise variances of the accelerometer and of the gyroscope."""
         self.end_ns = window.end_ns
         self._window = window
         self._lever_arm, self._lever = lever_arm, lie.skew(lever_arm)
         self._distrust = distrust.tolist()
+
+    @property
+    def lag_covariance(self) -> Array:
+        """The rate at the stamp is one reading's, with all its noise, while the filter reckons with a step's mean."""
+        by_noise = np.vstack((self._lever, _I)) * self._window.rate.noise
+        covariance: Array = by_noise @ by_noise.T
+        return covariance
 
     @property
     def sample_quality(self) -> tuple[float, float, float]:

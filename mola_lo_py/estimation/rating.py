@@ -82,7 +82,7 @@ class Rater:
             min(self._map.scans, 30),
             min(self._map.scans_here, 30),
             sweep.voxel_size,
-            sweep.raw_count / len(sweep.cloud),
+            min(sweep.raw_count / len(sweep.cloud), 8),
             *found.motion.sample_quality,
         )
 

@@ -29,7 +29,7 @@ _LOST_AFTER_NS = 3 * 10**9
 _BRIEF_NS, _SILENCE_NS = 250_000_000, 750_000_000
 _SURPRISING = 50.0  # A squared Mahalanobis distance over twelve unknowns.
 _BOLD_TURN_RAD = 0.05
-_LIKELY_FAILED = 0.5
+_LIKELY_FAILED, _YOUNG_MAP_SCANS = 0.8, 4
 _MOST_FAILURES = 10  # In a row. Then the map is given up.
 _ONE_FAILURE = np.diag(np.repeat((FAILURE_M, FAILURE_RAD), 3) ** 2)
 
@@ -169,9 +169,11 @@ class Tracker:
             if len(turns) and not (self.used_imu or has_tilt_prior):  # Gravity can correct only an error that is kept.
                 self._state = self._state.anchored(turns, ATTITUDE)
         elif self._rater.can_tell_failure and rating.failure_probability > _LIKELY_FAILED:
-            self._failures += 1
+            status = "lost"
+        self._failures = self._failures + 1 if status == "lost" else 0
+        if self._failures:
             rating = replace(rating, covariance=rating.covariance + self._failures**2 * _ONE_FAILURE)
-            return Step(state, "lost", rating, found, coasted_ns > _BRIEF_NS)
-        self._failures = 0
-        self.map.insert(found.cloud, state.T_map_lidar, sweep.voxel_size)
+        # A young map is too thin to be worth protecting, and left so it would fail the next scan too.
+        if status != "lost" or self.map.scans < _YOUNG_MAP_SCANS:
+            self.map.insert(found.cloud, state.T_map_lidar, sweep.voxel_size)
         return Step(state, status, rating, found, coasted_ns > _BRIEF_NS)

@@ -18,7 +18,7 @@ Item = TypeVar("Item")
 # Repeats are weights. spin32, and the noise levels between these, are kept for judging the model.
 _WORLDS = (*WORLDS, "street", "street", "street", "warehouse", "room", "hallway")
 _LIDARS = ("spin16", "spin16", "spin64", "spin64", "spin64", "spin128", "mid360", "mid360", "avia")
-_RANGE_NOISES_M = (0.002, 0.006, 0.01, 0.02, 0.02, 0.035, 0.05)
+_RANGE_NOISES_M = (0.002, 0.006, 0.01, 0.01, 0.02, 0.02, 0.02, 0.035, 0.05, 0.07)
 _BEAM_ERRORS_DEG = (0.0, 0.0, 0.01, 0.02, 0.05, 0.1)
 _FIRST_SEED = 1_000_000  # Smaller seeds are those of tests and benchmarks.
 _SCANS = 70
