@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from mola_lo_py.geometry import Array
+from mola_lo_py.geometry import Array, lie
 
 _SPACING_M = 25.0
 _BLENDED = 8
@@ -42,7 +42,7 @@ class Anchors:
         tree, carried = cKDTree(places), np.empty((len(points_local), 3))
         for points, out in zip(*(_in_parts(rows) for rows in (points_local, carried)), strict=True):
             if is_rigid:
-                T = transforms.mean(axis=0)[None]
+                T = lie.orthonormalized(transforms.mean(axis=0))[None]
             else:
                 # A weight reaches zero just as its anchor drops out of the nearest, so the blend has no seams.
                 distances, nearest = tree.query(points, _BLENDED + 1)

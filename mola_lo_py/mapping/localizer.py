@@ -80,7 +80,10 @@ class Localizer:
         phase.move(placement.T_local_base, lie.carried(to_base, step_covariance))
         if isinstance(phase, Searching) and before[0].is_settled:  # With no map to keep it level, levelling does.
             levelling = lie.inverse(before[0].T_odom_local) @ placement.T_odom_local
-            phase.belief = replace(phase.belief, T_map_local=lie.orthonormalized(phase.belief.T_map_local @ levelling))
+            # Levelling turns about the base. A shift is odom keeping an error, so as not to jump.
+            if math.dist((levelling @ placement.T_local_base)[:3, 3], placement.T_local_base[:3, 3]) < 1e-3:
+                T_map_local = lie.orthonormalized(phase.belief.T_map_local @ levelling)
+                phase.belief = replace(phase.belief, T_map_local=T_map_local)
 
     def _follow_reset(self, placement: Placement, went_back: bool) -> None:
         """A recording that starts over starts where it did before. After any other reset the base is where it was."""
