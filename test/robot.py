@@ -88,6 +88,15 @@ def included(name, **arguments):
     return IncludeLaunchDescription(source, launch_arguments=arguments.items())
 
 
+def quick_to_discover(profile, folder):
+    """A copy of a Fast DDS profile that announces itself five times a second. Every 3 s would double a test's time."""
+    period = "<leaseAnnouncement><sec>0</sec><nanosec>200000000</nanosec></leaseAnnouncement>"
+    builtin = f"<builtin><discovery_config>{period}</discovery_config></builtin>"
+    copy = folder / "fastdds.xml"
+    copy.write_text(Path(profile).read_text().replace("<rtps>", f"<rtps>{builtin}"))
+    return str(copy)
+
+
 class Robot:
     def __init__(self, folder):
         self.folder = folder
@@ -96,7 +105,7 @@ class Robot:
         self._context.init(args=[])
         with pytest.MonkeyPatch.context() as patch:  # As the manual advises for a driver. The node gets none from here.
             for name, value in large_cloud_environment().items():
-                patch.setenv(name, value)
+                patch.setenv(name, quick_to_discover(value, folder))
             self.node = rclpy.create_node("robot", context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)

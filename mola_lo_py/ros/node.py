@@ -9,11 +9,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import numpy as np
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
+from mola_lo_py import mapping
 from mola_lo_py.files.settings import NODE_NAME
+from mola_lo_py.registration.thinning import thin
 from mola_lo_py.ros.diagnostics import Diagnostics
 from mola_lo_py.ros.frames import Frames
 from mola_lo_py.ros.inbox import Inbox, Kind
@@ -23,10 +26,10 @@ from mola_lo_py.ros.map_saver import SERVICE, MapSaver, refuse_to_save
 from mola_lo_py.ros.messages import CLOUD
 from mola_lo_py.ros.outputs import Outputs
 from mola_lo_py.ros.parameters import declare_config
-from mola_lo_py.ros.rehearsal import rehearse
 from mola_lo_py.ros.subscription import Input
 from mola_lo_py.ros.worker import Worker
 from mola_lo_py.sensors.ordering import MOST_SAMPLES
+from mola_lo_py.warmup import warm_up
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +52,10 @@ class LidarOdometryNode(Node):
         frames = Frames(self, config)
         self._saver = MapSaver(self, config) if config.mapping.file else None
         self._localization = Localization(self, config, frames) if config.map else None
-        rehearse(config)
+        warm_up(config)
+        if config.map or config.mapping.file:
+            mapping.warm_up(config)
+            thin(np.ones((1, 3), np.float32), 1.0, 0.0, 2.0)  # That warms up float64 points only.
         self._inbox = Inbox({"cloud": config.node.queued_scans, "imu": MOST_SAMPLES, "attitude": MOST_SAMPLES})
         self._outputs = Outputs(self, config, frames)
         self._worker = Worker(config, self._inbox, frames, self._outputs, self._localization, self._saver)
