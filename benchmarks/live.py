@@ -200,6 +200,7 @@ def report(args, drive, robot, status):
     print(f"Input     {args.beams}x{args.columns} clouds of {size_mb:.1f} MB at 10 Hz, IMU at {args.imu_hz} Hz, {kind}")
     print(f"Scans     {len(robot.sent)} sent, {scans[0]} before the first odometry, {lost} lost after it ({counted})")
     print(f"Latency   median {median:.1f} ms, p99 {p99:.1f} ms, worst {worst:.1f} ms")
+    print(f"          of which in the node: median {float(robot.diagnostics['latency_median_ms']):.1f} ms, at the end")
     print(f"CPU       {100 * np.ptp(cpu_s) / np.ptp(seconds):.0f} % of one core, over {np.ptp(seconds):.1f} s")
     print(f"Memory    {fifths} MB at most in each fifth of the run")
     print(f"Accuracy  ATE {ate_m:.3f} m over {simulation.length_m:.0f} m")
