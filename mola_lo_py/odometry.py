@@ -123,6 +123,10 @@ class LidarOdometry:
         """The estimator's own account of the last scan, for training. Its form may change in any release."""
         return self._step if self._scan else None
 
+    def frames(self) -> tuple[OdomFrame, Array]:
+        """The tie between the steps' map and `odom`, which a reset replaces, and T_base_lidar. It may change too."""
+        return self._frame, self._T_base_lidar
+
     def diagnostics(self) -> dict[str, Any]:
         """What has been found out so far, ready for JSON."""
         return {

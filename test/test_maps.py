@@ -193,6 +193,17 @@ def test_map_to_odom_leads_to_the_pose_in_the_plane_and_across_a_reset():
     assert math.dist(fix.pose[:2, 3], recorded(SECOND)[0].T_world_base(fix.stamp_ns)[:2, 3]) < 0.03
 
 
+def test_a_repeated_scan_changes_neither_the_fix_nor_the_map():
+    scan, odometry, whole_map = recorded(ROOM)[0].scan(0), LidarOdometry(CONFIG), WholeMap(CONFIG)
+    localizer, seen = Localizer(scan.points, CONFIG), []
+    localizer.set_pose(PoseGuess(0.5, 0, 0, 10))
+    for index in (*range(10), 9):
+        fix = localizer.update(odometry, odometry.add_scan(index * 10**8, scan.points))
+        whole_map.add(odometry, fix)
+        seen.append((fix.state, fix.pose.round(9).tolist(), len(whole_map)))
+    assert seen[-1] == seen[-2] and fix.is_localized
+
+
 def test_cells_that_were_left_behind_make_room(monkeypatch):
     monkeypatch.setattr(prior_map, "_CAPACITY", 30_000)
     monkeypatch.setattr(prior_map, "_POINTS_AT_ONCE", 2000)

@@ -58,7 +58,9 @@ class Localizer:
 
     def update(self, odometry: LidarOdometry, estimate: Estimate) -> Fix:
         """`estimate` is what `odometry.add_scan` has just returned."""
-        placement = placement_of(odometry)
+        placement = placement_of(odometry) or (self._before[0] if self._before else None)
+        if placement is None:
+            raise ValueError("the odometry has had no scan yet")
         if self._before and placement.frame is not self._before[0].frame:
             self._follow_reset(placement, went_back=estimate.stamp_ns < self._before[1].stamp_ns)
         elif self._before and self._phase:

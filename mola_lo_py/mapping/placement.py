@@ -26,10 +26,10 @@ class Placement:
         return up
 
 
-def placement_of(odometry: LidarOdometry) -> Placement:
-    """As of the last scan."""
-    step, frame, T_base_lidar = odometry._step, odometry._frame, odometry._T_base_lidar
-    if step is None:
-        raise ValueError("the odometry has had no scan yet")
+def placement_of(odometry: LidarOdometry) -> Placement | None:
+    """As of the last scan. None if there was none, or if the odometry passed over it for its stamp."""
+    if (step := odometry.last_step()) is None:
+        return None
+    frame, T_base_lidar = odometry.frames()
     T_local_base = step.state.T_map_lidar @ lie.inverse(T_base_lidar)
     return Placement(T_local_base, frame.T_odom_map, T_base_lidar, frame.is_settled, frame)

@@ -56,7 +56,8 @@ class WholeMap:
 
     def add(self, odometry: LidarOdometry, fix: Fix | None = None) -> None:
         """Call after each scan. One that did not register is left out."""
-        placement = placement_of(odometry)
+        if (placement := placement_of(odometry)) is None:
+            return
         if placement.frame is not self._frame:
             self._restart()
             self._frame = placement.frame
