@@ -7,9 +7,9 @@
     odom_frame: odom
     # Whether the node broadcasts odom_frame -> base_frame.
     publish_tf: true
-    # The cloud topic. auto: on the node `points` if published; else the only one.
+    # The cloud topic. auto: a bag's evident one; live, `points` or the only one.
     lidar_topic: auto
-    # The IMU topic. auto: on the node `imu` if published; else the only one.
+    # The IMU topic. auto: a bag's evident one; live, `imu` or the only one.
     imu_topic: auto
     # Whether IMU data is used when there is any.
     use_imu: true
@@ -91,6 +91,10 @@
         voxel_size: 1.0
         # register: GICP pairs no points farther apart, in metres.
         max_distance: 1.0
+
+    uncertainty:
+      # learned: the shipped model. analytic: none. Or the path of a model file.
+      model: analytic
 
     imu:
       # m/s^2 or g. auto: told by the readings' size.

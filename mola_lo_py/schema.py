@@ -3,6 +3,7 @@
 import difflib
 import math
 import numbers
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
@@ -99,7 +100,16 @@ def _checked(key: str, value: Any, annotation: Any, limits: Mapping[str, Any]) -
         else:
             wanted.append({bool: "true or false", str: "text"}.get(kind, f"a {kind.__name__}"))
     choices = " or ".join(filter(None, (", ".join(wanted[:-1]), wanted[-1])))
-    raise InputError(f"setting {key!r} must be {choices}, not {value!r}")
+    raise InputError(f"setting {key!r} must be {choices}, not {_described(value, str in kinds)}")
+
+
+def _described(value: Any, wants_text: bool) -> str:
+    """In YAML, quotes decide what is text."""
+    if value is None:
+        return 'empty; for no text at all, write ""' if wants_text else "empty"
+    if isinstance(value, str) and re.fullmatch(r"-?\d+\.?\d*|true|false", value):
+        return f"the text {value!r}; leave out the quotes"
+    return repr(value) + "; put it in quotes" * wants_text
 
 
 def _is_number(value: Any, kind: type) -> bool:

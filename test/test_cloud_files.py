@@ -59,7 +59,7 @@ def test_every_encoding_gives_the_same_cloud(tmp_path, name):
     cloud, real = read_bytes(tmp_path, FILES[name]), np.delete(ROWS, 7)
     assert np.array_equal(cloud.points, np.column_stack([real["x"], real["y"], real["z"]]))
     assert np.array_equal(cloud.intensities, real["Intensity"])
-    assert np.array_equal(cloud.times, real["t"]) and cloud.time_field == "t"
+    assert np.array_equal(cloud.times, real["t"])
     assert cloud.points.dtype.isnative and cloud.times.dtype.isnative
 
 

@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from bag_builder import EPOCH_NS, SPEED, T_BASE_LIDAR, cloud, drive, odometry, pose, write_bag, write_drive
+from trajectory_files import write_kitti, write_tum
 
 from mola_lo_py import Config
 from mola_lo_py.cli.main import COMMANDS, main
-from mola_lo_py.files.trajectories import Trajectory, read_tum, write_kitti, write_tum
+from mola_lo_py.files.trajectories import Trajectory, read_tum
 from mola_lo_py.sensors.pipeline import Pipeline
 
 
@@ -45,6 +46,11 @@ def test_help(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([command, "--help"])
     assert f"usage: mola-lo {command}" in capsys.readouterr().out
+
+
+def test_a_mistyped_command_line_gets_one_line(mola_lo):
+    assert "required: --out; see mola-lo run --help" in mola_lo("run", "bag", status=1)
+    assert "less than max_range" in mola_lo("config", "--set", "min_range=400", status=1)
 
 
 def test_warmup(mola_lo):
@@ -91,6 +97,13 @@ def test_going_without_the_imu(mola_lo, tmp_path, imu_frame, options):
     summary = results(tmp_path)[2]
     assert (summary["counts"]["scans"], summary["counts"]["imu_samples"]) == (3, 0)
     assert any("without the IMU" in warning for warning in summary["warnings"]) == (not options)
+
+
+def test_a_run_that_registers_nothing_says_so(mola_lo, tmp_path):
+    mola_lo("simulate", "--out", tmp_path / "bag", "--lidar", "spin16", "--columns", 100, "--duration-s", 3.5)
+    mola_lo("run", tmp_path / "bag", "--out", tmp_path, "--no-imu", "--set", "max_range=0.4")
+    assert "No scan could be registered" in results(tmp_path)[2]["warnings"][-1]
+    assert "name the file" in mola_lo("eval", tmp_path, tmp_path / "bag", status=1)
 
 
 def test_empty_scans_are_coasted_over_and_malformed_ones_skipped(mola_lo, tmp_path):

@@ -11,7 +11,7 @@ from mola_lo_py.cli.main import main
 
 def test_the_demo_is_accurate_draws_its_map_and_can_be_repeated(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    assert main(["demo", "--duration-s", "0.5"]) == 0
+    assert main(["demo", "--duration-s", "0.5", "--set", "lidar_topic=/my_robot/points"]) == 0
     capsys.readouterr()
     assert main(["demo", "--duration-s", "4"]) == 0
     printed = capsys.readouterr().out

@@ -7,11 +7,11 @@ from dataclasses import astuple
 
 import pytest
 from made_runs import honest_estimates, sampled_truth
+from trajectory_files import write_tum
 
 from mola_lo_py.cli.main import main
 from mola_lo_py.estimate import Estimate
 from mola_lo_py.files.results import Results
-from mola_lo_py.files.trajectories import write_tum
 from mola_lo_py.report.recorder import Report
 
 

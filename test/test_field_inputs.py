@@ -148,7 +148,7 @@ def test_dropped_scans_are_bridged_and_counted_and_a_replay_repeats(tmp_path):
     lost = [places(listed, "/points")[index] for index in (6, 10, 11, 15)]
     listed = [entry for index, entry in enumerate(listed) if index not in lost]
     bag = write_bag(tmp_path / "bag", "mcap", listed)
-    assert [run(bag, tmp_path / name, Config()).summary["counts"]["scan_gaps"] for name in "ab"] == [3, 3]
+    assert [run(bag, tmp_path / name, Config())["counts"]["scan_gaps"] for name in "ab"] == [3, 3]
     assert (tmp_path / "a/odometry.csv").read_bytes() == (tmp_path / "b/odometry.csv").read_bytes()
     assert Played(listed).error_m() < 0.03
 

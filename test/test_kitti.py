@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from bag_builder import pose
+from trajectory_files import write_kitti
 
 from mola_lo_py import InputError
 from mola_lo_py.files.kitti import find_calibration, open_kitti
 from mola_lo_py.files.metrics import distances
-from mola_lo_py.files.trajectories import write_kitti
 
 POINTS = np.random.default_rng(0).normal(0, 20, (100, 4)).astype("<f4")
 T_CAMERA_LIDAR = pose([0, -0.1, -0.3], [1.2, -1.2, 1.2])

@@ -12,7 +12,7 @@ from mola_lo_py.report.live import LiveView
 
 def test_without_rerun_the_error_says_what_to_install(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "rerun", None)
-    with pytest.raises(InputError, match=r"mola_lo_py\[rerun\]"):
+    with pytest.raises(InputError, match="pip install rerun-sdk"):
         LiveView(tmp_path / "run.rrd")
 
 

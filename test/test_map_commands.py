@@ -57,6 +57,8 @@ def test_no_pose_is_confident_without_a_lock(site, tmp_path, capsys):
     assert len(rows) == 20 and {(row["status"], row["failure_probability"]) for row in rows} == {("lost", "1.0")}
     assert not summary["localization"]["localized"] and "the map has nothing here" in summary["warnings"][-1]
     assert "Not localised" in capsys.readouterr().out
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Not localised: the map has nothing here" in page and "<td>Lost" not in page
 
 
 @pytest.mark.parametrize(

@@ -153,6 +153,14 @@ def test_it_says_what_went_wrong_and_when(tmp_path):
     assert "(11 scans)" in body(report.path)
 
 
+def test_in_a_map_it_tells_not_being_localised_from_having_no_scan(tmp_path):
+    report = Report(tmp_path)
+    Circuit(10).drive(report, range(60), {index: {"status": "coasting"} for index in (10, *range(40, 60))})
+    periods = [{"state": "odometry", "from_s": 4.0, "until_s": 5.9, "reason": "the map ends here"}]
+    report.write({**SUMMARY, "localization": {"first_localized_s": 0, "scans": {}, "periods": periods}})
+    assert [text.split(":")[0] for _, text, _ in troubles(report.path)] == ["Coasting", "No longer localised"]
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("scans", [[], [0], [0, 0], [5, 6, 0, 1]])
 @pytest.mark.parametrize("points", [0, 1])

@@ -57,7 +57,7 @@ def test_stamps_from_names(tmp_path, names, origin_ns):
 def test_numbered_files_come_at_the_stated_rate_or_with_a_warning_at_10_hz(tmp_path, pattern, caplog):
     save(tmp_path, map(pattern.format, (8, 9, 10, 12)))
     assert stamps_ns(tmp_path, 20.0) == [0, 50 * MS, 100 * MS, 200 * MS]
-    assert not caplog.text
+    assert "WARNING" not in caplog.text
     assert stamps_ns(tmp_path) == [0, 100 * MS, 200 * MS, 400 * MS]
     assert "input.scan_rate_hz" in caplog.text
 

@@ -21,6 +21,7 @@ def load(tmp_path, text, *assignments):
         PLAIN,
         "\ufeff# mine\r\n\r\n" + PLAIN.replace("\n", "  # why\r\n"),
         PLAIN + "  ndt_blend:\n#   temperature: 1\n",
+        PLAIN.replace(" ", "\N{NO-BREAK SPACE}"),
         f"/**: {FLOW}",
         f"renamed: {FLOW}",
         f"ekf: {OTHER}\nlidar_odometry: {FLOW}",
@@ -38,11 +39,13 @@ def test_forms_of_the_same_settings(tmp_path, text):
     [
         (PLAIN + "base_frame: again", "line 5: 'base_frame' is given twice"),
         (PLAIN + "registration.method: gicp", "given twice"),
-        ("registration:\n\tmethod: gicp", "line 2"),
+        ("registration:\n\tmethod: gicp", "line 2.*spaces, not tabs"),
         ("base_frame:body", "space after the colon"),
         ("base_fram: body", r"my\.yaml: unknown setting 'base_fram'; the nearest is 'base_frame'"),
         ("min_range: 0,5", "must be a number"),
-        ("min_range:", "must be a number"),
+        ("min_range:", "must be a number.*not empty"),
+        ("min_range: '0.5'", "leave out the quotes"),
+        ("mounts.lidar_xyz_rpy_deg: [0, 0, 1, 0, 0, 0]", "put it in quotes"),
         (f"lidar_odometry: {FLOW}\nthreads: 1", "outside ros__parameters"),
         (f"/a/lidar_odometry: {FLOW}\n/b/lidar_odometry: {FLOW}", "several nodes"),
         (f"ekf: {OTHER}\namcl: {OTHER}", "no section for lidar_odometry"),
@@ -52,6 +55,10 @@ def test_forms_of_the_same_settings(tmp_path, text):
 def test_mistakes_are_named(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         load(tmp_path, text)
+
+
+def test_an_empty_file_is_remarked_on(tmp_path, caplog):
+    assert load(tmp_path, "# threads: 1\n") == Config() and "holds no settings" in caplog.text
 
 
 def test_set_overrides_the_file(tmp_path):

@@ -3,10 +3,11 @@ import pytest
 from bag_builder import EPOCH_NS, pose
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from trajectory_files import write_kitti, write_tum
 
 from mola_lo_py import InputError
 from mola_lo_py.files import metrics
-from mola_lo_py.files.trajectories import Trajectory, read_kitti, read_poses, read_tum, write_kitti, write_tum
+from mola_lo_py.files.trajectories import Trajectory, read_kitti, read_poses, read_tum
 
 CLEAN = "1700000000.123456789 1 2 3 0 0 0 1\n1700000001.5 4 5 6 0 0 0.6 0.8\n"
 NAMES = "timestamp tx ty tz qx qy qz qw\n"

@@ -18,6 +18,7 @@ from mola_lo_py.files.estimates import read_estimates
 from mola_lo_py.files.results import ODOMETRY, TRAJECTORY
 from mola_lo_py.files.trajectories import Trajectory, read_tum
 from mola_lo_py.geometry import Array
+from mola_lo_py.node_config import MountsConfig
 from mola_lo_py.report import page
 from mola_lo_py.simulation import Scenario, Simulation
 from mola_lo_py.simulation.bag import BASE_FRAME
@@ -38,7 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     config = settings_from(args)
-    config.base_frame = BASE_FRAME  # The frame of the truth, whatever a robot's settings call theirs.
+    # A robot's settings may be tried here, but its frames, topics and mounts are not the simulator's.
+    config.update({"base_frame": BASE_FRAME, "lidar_topic": "auto", "imu_topic": "auto"})
+    config.mounts = MountsConfig()
     simulation = Simulation(Scenario("street", "car", "spin32", seed=args.seed, duration_s=args.duration_s))
     out = args.out or Path("out/demo" if os.access(".", os.W_OK) else tempfile.mkdtemp(prefix="mola-lo-demo-"))
     out.mkdir(parents=True, exist_ok=True)
@@ -52,7 +55,7 @@ def main(args: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory() as bag:
         record(simulation, Path(bag))
         print(f"Estimating its trajectory from the bag's {simulation.num_scans} scans.", flush=True)
-        timing = run(Path(bag), out, config).summary["timing"]
+        timing = run(Path(bag), out, config)["timing"]
         shutil.copyfile(Path(bag, TRUTH), out / TRUTH)
 
     estimate = read_tum(out / TRAJECTORY)

@@ -124,6 +124,8 @@ def _read_estimates(source: Path) -> Estimates | None:
 
 def _read_truth(args: argparse.Namespace) -> Trajectory | Array:
     if args.truth.is_dir():
+        if not kitti.is_kitti(args.truth):
+            raise InputError(f"{args.truth} is a folder, and no KITTI drive; name the file that holds the truth")
         if args.calib:
             raise InputError("--calib is for a truth file; a KITTI folder gives lidar poses, for --same-frame")
         return kitti.open_kitti(args.truth).truth()

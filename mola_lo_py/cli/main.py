@@ -8,6 +8,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from mola_lo_py.errors import InputError
 from mola_lo_py.sensors.memory import keep_freed_memory
@@ -16,7 +17,7 @@ COMMANDS = ("run", "eval", "demo", "simulate", "train", "config", "warmup")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if argv is None else argv)
+    arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     try:
         args = _parser(arguments).parse_args(arguments)
         logging.basicConfig(format="%(message)s")
@@ -40,8 +41,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             gc.freeze()
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see {self.prog} --help")
+
+
 def _parser(arguments: list[str]) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="mola-lo", description=__doc__)
+    parser = _Parser(prog="mola-lo", description=__doc__)
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     # A command does not pay for the imports of the others.
     for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:

@@ -30,14 +30,6 @@ log = logging.getLogger(__name__)
 _MOST_REMARKS = 200
 
 
-@dataclasses.dataclass(frozen=True)
-class Run:
-    summary: dict[str, Any]
-    """What summary.json holds."""
-    pipeline: Pipeline
-    """As the last scan left it; the map is `pipeline.odometry.local_map()`."""
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "input", type=Path, metavar="INPUT", help="a ROS 2 or ROS 1 bag, a folder of scans or a KITTI drive"
@@ -61,7 +53,7 @@ def main(args: argparse.Namespace) -> int:
     run_maps.apply_arguments(args, config)
     with ExitStack() as stack:
         live = None if args.rerun is None else stack.enter_context(LiveView(Path(args.rerun) if args.rerun else None))
-        summary = run(args.input, args.out, config, with_maps=True, live=live).summary
+        summary = run(args.input, args.out, config, with_maps=True, live=live)
     statuses = ", ".join(f"{count} {status}" for status, count in summary["counts"]["status"].items())
     print(f"{summary['counts']['scans']} poses ({statuses}) in {summary['timing']['wall_s']:.1f} s, in {args.out}")
     for line in run_maps.closing_lines(summary):
@@ -69,8 +61,10 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def run(source: Path, out: Path, config: Config, *, with_maps: bool = False, live: LiveView | None = None) -> Run:
-    """Write the results of a recording to the folder `out`. Ctrl-C is raised only once they are complete.
+def run(
+    source: Path, out: Path, config: Config, *, with_maps: bool = False, live: LiveView | None = None
+) -> dict[str, Any]:
+    """Write the results of a recording to `out`, and return its summary. Ctrl-C is raised only once they are complete.
 
     The settings `map` and `mapping.file` count only `with_maps`, since a demo must not touch a robot's map.
     """
@@ -112,12 +106,14 @@ def run(source: Path, out: Path, config: Config, *, with_maps: bool = False, liv
             outcome = "interrupted"
         elif pipeline.tally.scans:
             outcome = "truncated" if recording.detected().get("truncated_files") else "complete"
+            if not localization and results.statuses["lost"] and not results.statuses.keys() & {"ok", "degenerate"}:
+                log.warning("No scan could be registered. Are the points in metres, and within min_range to max_range?")
     if outcome == "interrupted":
         log.warning("Interrupted. The %d poses so far are in %s", results.statuses.total(), out)
         raise KeyboardInterrupt
     if outcome == "failed":
         raise InputError(f"{source} has no usable cloud. {' '.join(remarks.warnings[-1:])}")
-    return Run(summary, pipeline)
+    return summary
 
 
 def _play(recording: Recording, pipeline: Pipeline, outputs: Outputs, stop: threading.Event) -> None:

@@ -87,19 +87,19 @@ class Localization:
         self._periods: list[dict[str, Any]] = []
         self._counts: Counter[str] = Counter()
         self._first_lock_s: float | None = None
-        self._first_ns: int | None = None
+        self._elapsed_s = 0.0
+        """On the report's clock, which stops where time goes back."""
         self._last: Fix | None = None
 
     def observe(self, odometry: LidarOdometry, estimate: Estimate) -> Fix:
         fix = self._localizer.update(odometry, estimate)
         self._fixes.append(fix)
-        self._first_ns = fix.stamp_ns if self._first_ns is None else self._first_ns
-        elapsed_s = (fix.stamp_ns - self._first_ns) * 1e-9
+        self._elapsed_s += max(fix.stamp_ns - (self._last or fix).stamp_ns, 0) * 1e-9
         if fix.is_localized and self._first_lock_s is None:
-            self._first_lock_s = elapsed_s
+            self._first_lock_s = self._elapsed_s
         if not self._last or self._last.state != fix.state:
-            self._periods.append({"state": fix.state, "from_ns": fix.stamp_ns, "from_s": elapsed_s})
-        self._periods[-1].update(until_s=elapsed_s, reason=fix.reason)
+            self._periods.append({"state": fix.state, "from_ns": fix.stamp_ns, "from_s": self._elapsed_s})
+        self._periods[-1].update(until_s=self._elapsed_s, reason=fix.reason)
         self._counts[fix.state] += 1
         self._last = fix
         return fix

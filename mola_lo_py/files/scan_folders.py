@@ -61,7 +61,7 @@ class ScanFolder:
     def _read(self, file: Path) -> Cloud:
         if self._bin_width:
             values = read_bin(file, self._bin_width)
-            return Cloud(values[:, :3], values[:, 3] if self._bin_width > 3 else None, None, None)
+            return Cloud(values[:, :3], values[:, 3] if self._bin_width > 3 else None, None)
         cloud = read_cloud(file)
         check_point_count(len(cloud.points))
         return cloud

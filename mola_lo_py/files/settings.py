@@ -67,7 +67,8 @@ def load_config(path: Path | None = None, assignments: Iterable[str] = ()) -> Co
     """The defaults, then the file, then each `KEY=VALUE`."""
     config = Config()
     if path is not None:
-        document = _parse(read_text(path), str(path))
+        if (document := _parse(read_text(path), str(path))) is None:
+            log.warning("%s holds no settings.", path)
         try:
             for section in _sections(document):
                 config.update(_without_ros_own(section, config))
@@ -80,6 +81,7 @@ def load_config(path: Path | None = None, assignments: Iterable[str] = ()) -> Co
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, not {assignment!r}")
         config.update({key.removesuffix(":").strip(): _parse(value, f"--set {assignment}")})  # ROS writes :=
+    config.check()
     return config
 
 
@@ -113,7 +115,8 @@ def _parse(text: str, source: str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{source}{line}: {error.problem}") from None
+        hint = "; indent with spaces, not tabs" if r"'\t'" in str(error.problem) else ""
+        raise InputError(f"{source}{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{source}: {error}") from None
 

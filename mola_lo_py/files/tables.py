@@ -17,11 +17,12 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _NAMES_TIME = re.compile(r"time|stamp|^t\b|seconds", re.IGNORECASE)
 _UNITS = {"ns|nanoseconds": 1, "us|µs|microseconds": 10**3, "ms|milliseconds": 10**6}
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|$")  # A spreadsheet's #N/A or #DIV/0! is a bad value, not a comment.
+_PASTED = str.maketrans("\N{NO-BREAK SPACE}\N{MINUS SIGN}", " -")  # From a web page or a PDF, they look the same.
 
 
 def read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig").translate(_PASTED)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as that") from None
 

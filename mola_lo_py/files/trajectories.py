@@ -95,16 +95,6 @@ def read_kitti(path: Path) -> Array:
     return poses
 
 
-def write_tum(path: Path, trajectory: Trajectory) -> None:
-    with path.open("w", encoding="utf-8") as file:
-        for stamp_ns, pose in zip(trajectory.stamps_ns, trajectory.poses, strict=True):
-            file.write(tum_line(int(stamp_ns), position_and_quaternion(pose)))
-
-
-def write_kitti(path: Path, poses: Array) -> None:
-    np.savetxt(path, poses[:, :3].reshape(-1, 12), fmt="%.12e")
-
-
 def position_and_quaternion(pose: Array) -> list[float]:
     """x y z qx qy qz qw, with qw >= 0."""
     turn = lie.log_rotation(np.array(pose, dtype=float, order="C")).tolist()

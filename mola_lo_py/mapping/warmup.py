@@ -33,5 +33,6 @@ def _drive(room: Array, settings: Config) -> None:
     localizer = Localizer(room, settings)
     localizer.set_pose(PoseGuess(0.0, 0.0, 0.0, 0.0))
     for index in range(_SCANS):
-        whole_map.add(odometry, localizer.update(odometry, odometry.add_scan(index * _PERIOD_NS, room)))
+        estimate = odometry.add_scan(index * _PERIOD_NS, room.astype(np.float32 if index % 2 else np.float64))
+        whole_map.add(odometry, localizer.update(odometry, estimate))
     whole_map.snapshot().cloud()

@@ -21,7 +21,7 @@ class LiveView:
         try:
             import rerun
         except ImportError:
-            raise InputError("the live view needs Rerun: pip install 'mola_lo_py[rerun]'") from None
+            raise InputError("the live view needs Rerun: pip install rerun-sdk") from None
         self._rerun, self._stream = rerun, rerun.RecordingStream("mola-lo")
         self._last: Estimate | None = None
         self._origin, self._next_map_s = np.zeros(3), 0.0

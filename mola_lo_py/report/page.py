@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from mola_lo_py.errors import InputError
+from mola_lo_py.files.replacing import replacing
 from mola_lo_py.geometry import Array
 
 REPORT = "report.html"
@@ -53,13 +54,8 @@ def _filled(page: str, sections: Mapping[str, str]) -> str:
 
 
 def _replace(path: Path, page: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.write_text(page, encoding="utf-8", errors="replace")  # A file's name need not be valid Unicode.
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))  # A file's name need not be valid Unicode.
 
 
 def text(words: str) -> str:

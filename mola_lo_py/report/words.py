@@ -1,16 +1,21 @@
 """A run in plain words: what was detected, and what went wrong and when. All of it is text, not markup."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mola_lo_py.report.series import Bins
 
-TROUBLES = {
+_TROUBLES = {
     "degenerate": "Degenerate: the scene left a direction unobserved, so the pose may slide along it",
     "coasting": "Coasting: no usable scan, so the pose was only predicted",
     "lost": "Lost: the pose cannot be trusted",
+}
+# In a map, two statuses also stand for the localiser's states.
+_UNLOCALIZED = {
+    "lost": ("searching", "Not localised: {reason}. The pose is only the initial one, moved by odometry"),
+    "coasting": ("odometry", "No longer localised: {reason}. The pose went on by odometry"),
 }
 _OUTCOMES = {
     "truncated": "The recording is cut off or damaged; the poses end there.",
@@ -104,8 +109,8 @@ def troubles(summary: Mapping[str, Any], bins: Bins, warnings: list[Remark]) -> 
     remarks = list(warnings)
     if bins:
         remarks += _gaps(bins)
-        for status in TROUBLES:
-            remarks += _episodes(bins, status)
+        for status in _TROUBLES:
+            remarks += _episodes(bins, status, (summary.get("localization") or {}).get("periods", ()))
     remarks.sort(key=lambda remark: (remark.status != "lost", bool(remark.status), -remark.scans))
     if text := _OUTCOMES.get(summary.get("outcome", "")):
         remarks.insert(0, Remark(bins["end_s"][-1] if bins else 0.0, text))
@@ -125,14 +130,22 @@ def _gaps(bins: Bins) -> list[Remark]:
     ]
 
 
-def _episodes(bins: Bins, status: str) -> list[Remark]:
+def _episodes(bins: Bins, status: str, periods: Sequence[Mapping[str, Any]]) -> list[Remark]:
     counts, joined_s = bins[status], max(_JOINED_S, _JOINED_SHARE * bins["end_s"][-1])
     rows = np.flatnonzero(counts)
     breaks = np.flatnonzero(bins["start_s"][rows[1:]] - bins["end_s"][rows[:-1]] > joined_s) + 1
     remarks = []
     for episode in np.split(rows, breaks) if len(rows) else ():
         first, last, scans = episode[0], episode[-1], int(counts[episode].sum())
-        sentence = f"{TROUBLES[status]} ({scans:,} scan{'s' * (scans > 1)})."
-        start_s, stamp_ns = bins["start_s"][first], int(bins["stamp_ns"][first])
-        remarks.append(Remark(start_s, sentence, stamp_ns, bins["end_s"][last], status, scans))
+        start_s, end_s, stamp_ns = bins["start_s"][first], bins["end_s"][last], int(bins["stamp_ns"][first])
+        sentence = f"{_cause(status, start_s, end_s, periods)} ({scans:,} scan{'s' * (scans > 1)})."
+        remarks.append(Remark(start_s, sentence, stamp_ns, end_s, status, scans))
     return remarks
+
+
+def _cause(status: str, start_s: float, end_s: float, periods: Sequence[Mapping[str, Any]]) -> str:
+    state, wording = _UNLOCALIZED.get(status, (None, ""))
+    for period in periods:
+        if period["state"] == state and period["from_s"] <= end_s and start_s <= period["until_s"]:
+            return wording.format(**period)
+    return _TROUBLES[status]

@@ -25,8 +25,6 @@ class Cloud:
     """(N,) float32."""
     times: Array | None
     """(N,), the values as the file has them: their unit and origin are unknown."""
-    time_field: str | None
-    """The name that `times` had, in lower case."""
 
 
 def read_cloud(path: Path | str) -> Cloud:
@@ -46,7 +44,7 @@ def read_cloud(path: Path | str) -> Cloud:
         points[:, 0], points[:, 1], points[:, 2] = x[kept], y[kept], z[kept]
         intensities = columns[intensity_field][kept].astype(np.float32) if intensity_field else None
         times = columns[time_field][kept].astype(columns[time_field].dtype.newbyteorder("=")) if time_field else None
-    return Cloud(points, intensities, times, time_field)
+    return Cloud(points, intensities, times)
 
 
 def _columns(path: Path) -> Columns:

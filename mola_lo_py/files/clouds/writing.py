@@ -2,7 +2,6 @@
 
 import logging
 import os
-import secrets
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from mola_lo_py.errors import InputError
 from mola_lo_py.files.clouds import pcd, ply
 from mola_lo_py.files.clouds.records import Field
+from mola_lo_py.files.replacing import replacing
 from mola_lo_py.geometry import Array
 
 log = logging.getLogger(__name__)
@@ -49,20 +49,11 @@ def write_cloud(path: Path | str, points: Array, intensities: Array | None = Non
     if intensities is not None:
         columns["intensity"] = (intensities, "<f4")
     fields = [Field(name, np.dtype(code)) for name, (_, code) in columns.items()]
-    target = Path(path).resolve()  # A link stays a link.
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with partial.open("xb") as file:
-            file.write("\n".join([*header(fields, len(points), _SIGNATURE), ""]).encode())
-            for first in range(0, len(points), _ROWS_AT_ONCE):
-                parts = [values[first : first + _ROWS_AT_ONCE].astype(code) for values, code in columns.values()]
-                file.write(np.rec.fromarrays(parts).tobytes())
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(Path(path)) as file:
+        file.write("\n".join([*header(fields, len(points), _SIGNATURE), ""]).encode())
+        for first in range(0, len(points), _ROWS_AT_ONCE):
+            parts = [values[first : first + _ROWS_AT_ONCE].astype(code) for values, code in columns.values()]
+            file.write(np.rec.fromarrays(parts).tobytes())
 
 
 def _is_replaceable(path: Path) -> bool:
