@@ -81,7 +81,7 @@ class LidarOdometry:
         self._scan, sweep = scan, self._sampler.sweep(scan)
         self._step = self._tracker.follow(sweep, partial(self._levelling.prior, sweep.end_ns))
         self._frame.follow(self._step)
-        self._levelling.update(self._step, self._tracker.used_imu)
+        self._levelling.update(self._step)
         return self._frame.estimate(self._step)
 
     def predicted(self) -> Estimate | None:

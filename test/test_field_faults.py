@@ -55,6 +55,14 @@ def test_two_seconds_of_silence_are_bridged(has_imu):
     assert drive.drift_percent(first=40) < 2 * street(has_imu).drive().drift_percent(first=60)
 
 
+@pytest.mark.parametrize(("world", "seed", "status"), [("street", 1, "ok"), ("motorway", 0, "lost")])
+def test_a_silence_in_a_bend_or_at_speed_is_bridged_or_admitted(world, seed, status):
+    trial = small(world, seed=seed, lidar="spin32", columns=512, duration_s=4.2).without_imu()
+    drive = with_scans(trial, lambda scan, index: None if 15 <= index < 35 else scan).drive()
+    assert drive.statuses[15] == status
+    assert step_errors(drive)[0][14] < (0.1 if status == "ok" else 5)
+
+
 @both_ways
 def test_dropped_scans_are_predicted_over_the_real_interval(has_imu):
     dropped = np.random.default_rng(0).random(140) < 1 / 3

@@ -183,3 +183,10 @@ def test_the_capture_and_the_prior_share_one_source(attitude_until_s, source):
     capture = drive.odometry.diagnostics()["gravity"]["capture"]
     assert (capture["source"], capture["timed_out"]) == (source, source == "accelerometer")
     assert drive.tilts_deg()[-1] == pytest.approx(3 if attitude_until_s else 0, abs=0.5)
+
+
+def test_a_start_in_a_bend_is_levelled_by_the_filter_not_by_the_accelerometer():
+    trial = small("warehouse", seed=21, speed=2.5, lidar="spin64", columns=512, duration_s=3)
+    drive = trial.drive()
+    assert drive.odometry.diagnostics()["gravity"]["capture"]["source"] == "map_gravity"
+    assert drive.tilts_deg().max() < 1

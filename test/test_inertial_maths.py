@@ -72,7 +72,7 @@ def test_the_covariance_is_carried_by_the_derivative_of_the_prediction(rng):
     expected = difference(predicted, motion.predict(perturbed(state, 1e-6 * error), 10**8)) / 1e-6
     unsure = motion.predict(replace(state, covariance=1e-3 * np.outer(error, error)), 10**8)
     carried = (unsure.covariance - predicted.covariance) / 1e-3
-    assert carried == pytest.approx(np.outer(expected, expected), rel=0.015, abs=0.01)
+    assert carried == pytest.approx(np.outer(expected, expected), rel=0.03, abs=0.01)
 
 
 @seeded

@@ -75,7 +75,7 @@ class Alignment:
     @property
     def snugness(self) -> float:
         """Of two alignments of one sweep, the right one has more."""
-        return self.fit.inliers / self.fit.residual_m
+        return self.fit.inliers / len(self.source) / self.fit.residual_m
 
 
 class Aligner:

@@ -43,6 +43,11 @@ class Imu:
         self.is_live = False
         """Whether it has samples near the last scan, and has not been refuted."""
 
+    @property
+    def has_sound_rates(self) -> bool:
+        """For the last scan."""
+        return self._covering is not None and not self._refuted and self._started_with is not None
+
     def restart(self) -> None:
         """The filter has a new map frame. What was learnt about the IMU itself holds."""
         self._started_with = None

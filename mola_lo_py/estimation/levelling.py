@@ -39,13 +39,13 @@ class Levelling:
             return None
         return self.vertical.prior(self._evidence_at(stamp_ns), T_predicted, self._blind_axes())
 
-    def update(self, step: Step, used_imu: bool) -> None:
+    def update(self, step: Step) -> None:
         state, before = step.state, (self._previous or step).state
         self._first_ns = state.stamp_ns if self._first_ns is None else self._first_ns
         if self._config.enabled and step.is_tracking:
             dt = (state.stamp_ns - before.stamp_ns) * 1e-9
             metres = math.dist(state.T_map_lidar[:3, 3], before.T_map_lidar[:3, 3])
-            gravity = state.map_gravity() if used_imu else None
+            gravity = state.map_gravity() if self._imu.has_sound_rates else None
             self.vertical.update(state.T_map_lidar[:3, :3], self._evidence_at(state.stamp_ns), gravity, dt, metres)
             if self._frame.is_settled and self.vertical.up_map is not None:
                 self._level(self.vertical.up_map, state.T_map_lidar, dt)

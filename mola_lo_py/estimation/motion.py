@@ -14,6 +14,7 @@ _FIRST_ACCELERATION = 3.0
 _MEMORY = 0.8
 _BEND = 0.1  # How far a path strays from a constant twist, in acceleration * dt^2.
 _LONGEST_STEP_S = 3.0  # A platform unseen for longer may as well have stopped.
+_OTHER_RATES = 0.0, -0.15, 0.15, -0.3, 0.3  # rad/s
 _IDENTITY = np.eye(6)
 
 
@@ -68,6 +69,11 @@ class ConstantTwist:
     def one_step_on(self, state: State, stamp_ns: int) -> State:
         """The prediction if only as much time has really passed as in the last step."""
         return self.predict(replace(state, stamp_ns=stamp_ns - round(self._last_step_s * 1e9)), stamp_ns)
+
+    def turning_otherwise(self, state: State, stamp_ns: int) -> list[State]:
+        """The predictions if it has gone straight, or veered either way about the lidar's z axis."""
+        twists = (np.append(state.twist[:3], (0.0, 0.0, rate)) for rate in _OTHER_RATES)
+        return [self.predict(replace(state, twist=twist), stamp_ns) for twist in twists]
 
     def path(self, state: State, times: Array) -> Array:
         return lie.exp_along(state.twist, times)

@@ -16,7 +16,7 @@ _LEAST_HEIGHT_M = 0.7
 _NEAR_M = 0.8
 _BIN_M = 0.2
 _VOTERS = 400
-_CLEAR_LEAD = 1.15  # Along a corridor every shift fits about as well, and chance must not pick one.
+_CLEAR_LEAD = 1.3  # Along a corridor every shift fits about as well, and chance must not pick one.
 
 
 def better_shift(source: Array, target: Array, reach_m: float) -> Array | None:

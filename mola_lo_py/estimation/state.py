@@ -19,9 +19,10 @@ POSE, TWIST, SOLVED, CURL, SIZE = slice(0, 6), slice(6, 12), slice(0, UNKNOWNS),
 
 _MAP_TURN_WALK, _CURL_WALK = 1e-4, 2e-6  # rad, and that per metre; per root metre
 _ANY_TWIST = 20.0, 2.0  # m/s and rad/s
-_SURE_GRAVITY = 0.2  # m/s^2
+_SURE_GRAVITY = 0.25  # m/s^2
 _GRAVITY_STRENGTH_SIGMA = 0.05  # m/s^2: latitude, and the accelerometer's scale.
 _ACCELERATION_DENSITY = 1.0  # m/s^2 per root hertz
+_BLIND_SHARE = 0.1  # Of that density, along a direction that the lidar does not observe.
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class State:
     gravity_map: Array = field(default_factory=lambda: np.zeros(3))
     curl: float = 0.0
     """Radians of tilt per metre travelled. Beams whose elevations are all off bend the map into a bowl."""
+    blind_map: Array = field(default_factory=lambda: np.zeros((0, 3)))
+    """(K, 3) orthonormal shifts that the last scan left unobserved."""
 
     def prior(self) -> GaussianPrior:
         return GaussianPrior(self.T_map_lidar, inverse(self.covariance[SOLVED, SOLVED].copy()))
@@ -64,6 +67,8 @@ class State:
         # While the direction is unsure, the sphere of possible gravities bends away from its tangent plane.
         bend = (spread.trace() - down @ spread @ down) / strength
         noise = np.diag([_ACCELERATION_DENSITY**2] * 3 + [_GRAVITY_STRENGTH_SIGMA**2 + bend**2]) / dt
+        # Where the lidar cannot tell acceleration from tilt, waiting gains nothing: take the accelerometer's word.
+        noise[:3, :3] -= (1 - _BLIND_SHARE**2) * _ACCELERATION_DENSITY**2 / dt * self.blind_map.T @ self.blind_map
         jacobian = np.vstack((np.eye(3), down))
         shared = self.covariance[:, GRAVITY] @ jacobian.T
         gain = shared @ inverse(jacobian @ shared[GRAVITY] + noise)

@@ -1,7 +1,7 @@
 """Following the lidar through its own map: starting, registering, coasting and starting again."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,7 +28,9 @@ _TOP_SPEED = 40.0  # m/s
 _LOST_AFTER_NS = 3 * 10**9
 _BRIEF_NS, _SILENCE_NS = 250_000_000, 750_000_000
 _SURPRISING = 50.0  # A squared Mahalanobis distance over twelve unknowns.
-_BOLD_TURN_RAD = 0.05
+_BOLD_TURN_RAD = 0.015
+_CLEAR_LEAD = 1.1  # Two guesses that end at one pose differ by less.
+_AS_USUAL, _HARDLY = 0.75, 0.2  # Shares of the last scan's snugness.
 _LIKELY_FAILED, _YOUNG_MAP_SCANS = 0.8, 4
 _MOST_FAILURES = 10  # In a row. Then the map is given up.
 _ONE_FAILURE = np.diag(np.repeat((FAILURE_M, FAILURE_RAD), 3) ** 2)
@@ -72,7 +74,8 @@ class Tracker:
         """The map's only sweep, until the next one tells at what speed it was taken."""
         self._registered_ns = 0
         self._failures = 0
-        self.used_imu = False
+        self._snugness = 0.0
+        self._uses_imu = False
 
     def follow(self, sweep: Sweep, tilt_prior: TiltPrior) -> Step:
         if self._state is None:
@@ -84,7 +87,7 @@ class Tracker:
         motion: MotionModel = self._constant_twist
         if inertial := self._imu.motion(min(before.stamp_ns, (self._seed or sweep).start_ns), sweep.end_ns):
             before, motion = self._imu.ready(before, inertial), inertial
-        self.used_imu = inertial is not None
+        self._uses_imu = inertial is not None
         if self._seed and usable and not is_lost:
             before = self._launch(self._seed, sweep, motion, before)
 
@@ -93,6 +96,7 @@ class Tracker:
             priors = [prior] if (prior := tilt_prior(predicted.T_map_lidar)) else []
             if found := self._register(sweep, motion, before, predicted, priors):
                 return self._accept(found, sweep, before, bool(priors))
+            is_lost |= self._was_silent(sweep)  # Guessing on would only lead farther astray.
         if usable and (self.map.is_empty or is_lost):
             return self._start_map(sweep, motion, predicted)
         if is_lost:
@@ -131,42 +135,53 @@ class Tracker:
         self, sweep: Sweep, motion: MotionModel, before: State, predicted: State, priors: list[Prior]
     ) -> Alignment | None:
         best = self._aligner.align(sweep, motion, predicted, priors)
-        for guess in self._other_guesses(sweep, before, predicted, best):
-            other = self._aligner.align(sweep, self._constant_twist, guess, priors)
-            if other and (best is None or other.snugness > best.snugness):
-                best = other
-        if best and self.used_imu:
+        if not self._uses_imu:
+            return self._after_silence(best, sweep, before, priors) if self._was_silent(sweep) else best
+        turn = lie.log_rotation(lie.inverse(before.T_map_lidar) @ predicted.T_map_lidar)
+        is_bold = not self._imu.is_proven and math.hypot(*turn) > _BOLD_TURN_RAD
+        if best is None or best.surprise > _SURPRISING or is_bold:  # The IMU may have misled the registration.
+            best = self._or_snugger(best, sweep, self._constant_twist.predict(before, sweep.end_ns), priors)
+        if best:
             self._imu.learn_noise(predicted, best)
         return best
 
-    def _other_guesses(self, sweep: Sweep, before: State, predicted: State, found: Alignment | None) -> Iterator[State]:
-        """For the lidar alone, if the first prediction may have misled the registration."""
-        if self.used_imu:
-            turn = lie.log_rotation(lie.inverse(before.T_map_lidar) @ predicted.T_map_lidar)
-            is_bold = not self._imu.is_proven and math.hypot(*turn) > _BOLD_TURN_RAD
-            if found is None or found.surprise > _SURPRISING or is_bold:
-                yield self._constant_twist.predict(before, sweep.end_ns)
-        elif sweep.end_ns - before.stamp_ns > _SILENCE_NS:
-            yield self._constant_twist.one_step_on(before, sweep.end_ns)  # It may be the clock that jumped.
+    def _was_silent(self, sweep: Sweep) -> bool:
+        return sweep.end_ns - self._registered_ns > _SILENCE_NS
+
+    def _after_silence(
+        self, best: Alignment | None, sweep: Sweep, before: State, priors: list[Prior]
+    ) -> Alignment | None:
+        """The platform may have turned meanwhile, or it is the clock that jumped. The usual snugness tells."""
+        unmoved = self._or_snugger(best, sweep, self._constant_twist.one_step_on(before, sweep.end_ns), priors)
+        if unmoved and unmoved.snugness > _AS_USUAL * self._snugness:
+            return unmoved
+        for guess in self._constant_twist.turning_otherwise(before, sweep.end_ns):
+            best = self._or_snugger(best, sweep, guess, priors)
+        return best if best and best.snugness > _HARDLY * self._snugness else None
+
+    def _or_snugger(self, best: Alignment | None, sweep: Sweep, guess: State, priors: list[Prior]) -> Alignment | None:
+        other = self._aligner.align(sweep, self._constant_twist, guess, priors)
+        return other if other and (best is None or other.snugness > _CLEAR_LEAD * best.snugness) else best
 
     def _accept(self, found: Alignment, sweep: Sweep, before: State, has_tilt_prior: bool) -> Step:
         state, coasted_ns = found.state, before.stamp_ns - self._registered_ns
-        self.used_imu = found.motion is not self._constant_twist
+        self._uses_imu = found.motion is not self._constant_twist
         self._constant_twist.learn(before, state)
         if coasted_ns == 0:
             self._imu.judge(before, state)
         twist_covariance = state.covariance[TWIST, TWIST] + found.motion.lag_covariance
         rating = self._rater.rate(found, sweep, (sweep.end_ns - self._registered_ns) * 1e-9, twist_covariance)
         self._state = state.after_travel(state.T_map_lidar[:3, 3] - before.T_map_lidar[:3, 3])
-        self._registered_ns = sweep.end_ns
+        self._registered_ns, self._snugness = sweep.end_ns, found.snugness
 
         status: Status = "ok"
         if found.is_degenerate:
             # Steps along the unobserved directions may be wrong, yet the map has to grow for the sake of the others.
             (shifts, turns), status = found.blind, "degenerate"
             if len(shifts):
-                self._state = self._state.anchored(shifts, POSITION)
-            if len(turns) and not (self.used_imu or has_tilt_prior):  # Gravity can correct only an error that is kept.
+                blind_map = shifts[:, :3] @ state.T_map_lidar[:3, :3].T
+                self._state = replace(self._state.anchored(shifts, POSITION), blind_map=blind_map)
+            if len(turns) and not (self._uses_imu or has_tilt_prior):  # Gravity can correct only an error that is kept.
                 self._state = self._state.anchored(turns, ATTITUDE)
         elif self._rater.can_tell_failure and rating.failure_probability > _LIKELY_FAILED:
             status = "lost"

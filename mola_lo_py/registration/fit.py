@@ -73,7 +73,7 @@ def fit_of(pairs: Pairs, points: Array, times: Array, T: Array, slack: float, in
         degeneracy.doubt(system, weak[is_scarce], np.zeros(is_scarce.sum()))
         system += testified
     degeneracy.doubt(system, weak, witnesses)
-    information, gradient = system[:UNKNOWNS, :UNKNOWNS], system[:UNKNOWNS, RESIDUAL]
+    information, gradient = system[:UNKNOWNS, :UNKNOWNS].copy(), system[:UNKNOWNS, RESIDUAL]
     return Fit(rows, costs, weights, inliers, residual_m, information, gradient, weak.T, witnesses)
 
 

@@ -63,7 +63,15 @@ class Tracked(NamedTuple):
     log_rate_noise: float
 
 
-REMEMBERED = ("log_shift_m", "log_turn_rad", "log_velocity_fix", "log_rate_fix", "log_surprise", "log_residual_m")
+REMEMBERED = (
+    "log_shift_m",
+    "log_turn_rad",
+    "log_velocity_fix",
+    "log_rate_fix",
+    "log_surprise",
+    "log_residual_m",
+    "inlier_share",
+)
 """The odometry also gives each of these as it was at the last scan, and as its recent RMS."""
 
 _ONCE = (*Solved._fields, *Residuals._fields, *(f"log_sector_scatter_{axis}" for axis in _AXES))
