@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from inspect import ismodule
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 from numba.extending import register_jitable
+from numpy.typing import DTypeLike
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,6 +42,13 @@ def inlined(function: Function) -> Function:
     """A small piece that is compiled into the kernels that call it. Called from Python, it stays plain Python."""
     _digest(function)
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+@cache
+def for_any_layout(function: Callable[..., Any], element: DTypeLike, *others: Any) -> Any:
+    """A kernel whose first argument is a 2D array, compiled so that no driver's format compiles anew on the robot."""
+    any_layout = numba.types.Array(numba.from_dtype(element), 2, "A", readonly=True, aligned=False)
+    return function.compile((any_layout, *others))  # type: ignore[attr-defined]
 
 
 def cache_folder() -> Path:

@@ -11,8 +11,8 @@ from mola_lo_py.geometry import Array, lie
 from mola_lo_py.geometry.matrices import cholesky
 from mola_lo_py.registration.pair import AlignedPair, align_pair
 from mola_lo_py.threads import Threads
-from mola_lo_py.uncertainty import chance_of_failure, features
-from mola_lo_py.uncertainty.choice import chosen_model
+from mola_lo_py.uncertainty import features
+from mola_lo_py.uncertainty.choice import chosen_model, rated
 from mola_lo_py.uncertainty.evaluation import Evaluation
 
 
@@ -49,10 +49,7 @@ def register(
     aligned = align_pair(source, target, target_weights, T_guess, settings, Threads(config.threads))
 
     solution, T_source_centre, evaluation = aligned.solution, aligned.T_source_centre, _evaluated(aligned, T_guess)
-    if model and evaluation.ok:
-        covariance, failure_probability = model.predict(evaluation, {"mode": "pair", "method": method})
-    else:
-        covariance, failure_probability = evaluation.covariance, chance_of_failure(evaluation.covariance)
+    covariance, failure_probability = rated(model, evaluation, "pair", method)
     return Registration(
         solution.T @ lie.inverse(T_source_centre),
         lie.carried(lie.adjoint(T_source_centre), covariance),

@@ -95,12 +95,12 @@ def test_a_pose_is_found_through_a_third_of_outliers():
     assert solution.converged
     assert np.less(errors(solution.T, T_TRUE), (0.005, 0.05)).all()
     assert (
-        np.median(solution.weights[solution.rows < 1000])
+        np.median(solution.fit.weights[solution.fit.rows < 1000])
         < 0.1
         < 0.8
-        < np.median(solution.weights[solution.rows >= 1000])
+        < np.median(solution.fit.weights[solution.fit.rows >= 1000])
     )
-    assert_array_equal(solution.rows, np.flatnonzero(solution.pairs.states == PAIRED))
+    assert_array_equal(solution.fit.rows, np.flatnonzero(solution.pairs.states == PAIRED))
     assert solution.fit.unobserved.size == 0
 
 

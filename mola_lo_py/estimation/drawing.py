@@ -4,51 +4,34 @@ A point's lot follows from its range. Near the lidar points are many times dense
 in a pass that vectorises. Of the rest, the lowest lot of each voxel wins.
 """
 
-from functools import cache
-from typing import Any
-
 import numpy as np
-from numba import from_dtype, types
-from numpy.typing import DTypeLike
+from numba import types
 
 from mola_lo_py.geometry import Array
 from mola_lo_py.geometry.vectors import column_at, dot
-from mola_lo_py.jit import inlined, kernel
+from mola_lo_py.jit import for_any_layout, inlined, kernel
 from mola_lo_py.registration.grid import HASH_FACTOR, cell_of
 
 _BATCH, _LOTS, _LOST = 1024, 2**31, -1
 _ROW_BITS, _AXIS_BITS = 25, 12  # Voxels 4096 apart share a key, and one of them goes without a point.
 _ROW, _AXIS = 2**_ROW_BITS - 1, 2**_AXIS_BITS - 1
+_ROWS = types.int64[::1]
 _ENTRANTS = 40.0  # Over the solid angle scanned, this is how many points of a voxel seen square on stay in the draw.
 
 
 def draw(points: Array, voxel_size: float, min_range: float, max_range: float, usual_returns: int) -> tuple[Array, int]:
     """The rows drawn, voxel by voxel, and how many points were within range."""
     chance = _ENTRANTS / (voxel_size**2 * max(usual_returns, 1))
-    winners, returns = _winners_of(points.dtype)(points, voxel_size, float(min_range), float(max_range), chance)
+    compiled = for_any_layout(_winners, points.dtype, *[types.float64] * 4)
+    winners, returns = compiled(points, voxel_size, float(min_range), float(max_range), chance)
     winners.sort()
     return winners & _ROW, returns
 
 
 def taken(values: Array, rows: Array) -> Array:
     """values[rows] as float64, several times as fast as NumPy for a driver's strided view."""
-    table: Array = _taken_of(values.dtype)(values if values.ndim == 2 else values[:, None], rows)
+    table: Array = for_any_layout(_taken, values.dtype, _ROWS)(values if values.ndim == 2 else values[:, None], rows)
     return table if values.ndim == 2 else table[:, 0]
-
-
-@cache
-def _winners_of(element: DTypeLike) -> Any:
-    return _winners.compile((_any_layout(element), *[types.float64] * 4))  # type: ignore[attr-defined]
-
-
-@cache
-def _taken_of(element: DTypeLike) -> Any:
-    return _taken.compile((_any_layout(element), types.int64[::1]))  # type: ignore[attr-defined]
-
-
-def _any_layout(element: DTypeLike) -> Any:
-    """One compiled version serves every layout, so that no driver's format compiles anew on the robot."""
-    return types.Array(from_dtype(element), 2, "A", readonly=True, aligned=False)
 
 
 @kernel

@@ -20,7 +20,6 @@ _MOST_POINTS = 12_000
 _SMALLEST_CELL_M = 0.25  # Range noise of a few centimetres hides the plane in a smaller one.
 _LEVELS_IN_USE = 3
 _CELL_IN_VOXELS = 1.6
-_TEMPERATURE_IN_CELLS = 0.04
 _MEMORY_M = 150.0  # Cells unseen for this much travel have drifted too far to be met again.
 _SCANS_AT_ONE_PLACE = 20  # Enough for a non-repeating pattern to fill in. More would only churn the map.
 
@@ -63,7 +62,7 @@ class LocalMap:
 
     def matchers(self) -> list[Matcher]:
         grids = [self._cells.grid(level) for level in self._levels()]
-        matchers = methods.matchers(self._config, grids, self._cells.shapes, _TEMPERATURE_IN_CELLS * self.cell_size)
+        matchers = methods.matchers(self._config, grids, self._cells.shapes)
         self._wait()
         return matchers
 

@@ -85,8 +85,7 @@ class OdomFrame:
 
 def _flattened(estimate: Estimate) -> Estimate:
     """The pose's shadow on the floor, with twist and covariance in the axes of that."""
-    pose = lie.exp(np.array((0, 0, 0, 0, 0, math.atan2(estimate.pose[1, 0], estimate.pose[0, 0]))))
-    pose[:2, 3] = estimate.pose[:2, 3]
+    pose = lie.on_floor(estimate.pose)
     to_flat = lie.both_rotated(lie.inverse(pose) @ estimate.pose)
     twist_covariance = lie.carried(to_flat, estimate.twist_covariance)
     return replace(estimate, pose=pose, twist=_PLANAR * (to_flat @ estimate.twist), twist_covariance=twist_covariance)

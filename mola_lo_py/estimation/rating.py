@@ -14,7 +14,7 @@ from mola_lo_py.geometry import Array
 from mola_lo_py.geometry.matrices import cholesky
 from mola_lo_py.jit import kernel
 from mola_lo_py.uncertainty import chance_of_failure, features
-from mola_lo_py.uncertainty.choice import chosen_model
+from mola_lo_py.uncertainty.choice import chosen_model, rated
 from mola_lo_py.uncertainty.evaluation import Evaluation
 
 _MEMORY = 0.85
@@ -57,11 +57,8 @@ class Rater:
         once = features.of_registration(solved, found.solution, found.source, factor)
         over_time = _with_history(np.array(tracked), remembered, found.move, factor, self._history)
         step, twist = (features.evaluated(each, once, over_time) for each in (covariance, twist_covariance))
-        if self._model is None:
-            return Rating(covariance, twist_covariance, chance_of_failure(covariance), (step, twist))
-        context = {"mode": "step", "method": self._method}
-        covariance, failure_probability = self._model.predict(step, context)
-        twist_covariance = self._model.predict(twist, context | {"mode": "twist"}).covariance
+        covariance, failure_probability = rated(self._model, step, "step", self._method)
+        twist_covariance = rated(self._model, twist, "twist", self._method).covariance
         return Rating(covariance, twist_covariance, failure_probability, (step, twist))
 
     def _tracked(self, found: Alignment, sweep: Sweep, interval_s: float) -> features.Tracked:

@@ -10,7 +10,7 @@ from mola_lo_py.files.estimates import Estimates, elapsed_s
 from mola_lo_py.files.trajectories import Trajectory
 from mola_lo_py.files.truth import motion_at
 from mola_lo_py.geometry import Array, lie
-from mola_lo_py.uncertainty import FAILURE_M, FAILURE_RAD
+from mola_lo_py.uncertainty import has_failed
 
 PARTS = {"translation": slice(0, 3), "rotation": slice(3, 6)}
 LOW_PROBABILITY = 0.05
@@ -75,13 +75,6 @@ def step_errors(poses: Array, covariances: Array, truth: Array) -> Errors:
     return Errors(np.array([lie.log(miss) for miss in misses]).reshape(-1, 6), summed)
 
 
-def failed(steps: Errors) -> Array:
-    """Which steps are wrong by 10 cm or 1 degree."""
-    return np.asarray(
-        (steps.part("translation").lengths() > FAILURE_M) | (steps.part("rotation").lengths() > FAILURE_RAD)
-    )
-
-
 def auroc(scores: Array, positive: Array) -> float | None:
     """The chance that a positive outscores a negative, with ties as half. None unless there are both."""
     positives, negatives = scores[positive], np.sort(scores[~positive])
@@ -132,7 +125,7 @@ def calibration(estimates: Estimates, poses: Array, twists: Array, known: Array 
         steps[tracked],
         elapsed_s(estimates.stamp_ns)[1:][tracked],
         Errors(estimates.twist - twists, estimates.twist_covariance)[known & estimates.tracking],
-        failed(steps[started]),
+        has_failed(steps[started].errors),
         estimates.failure_probability[1:][started],
     )
 

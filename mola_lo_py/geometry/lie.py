@@ -218,3 +218,10 @@ def checked_transform(name: str, value: ArrayLike | None) -> Array:
     for _ in range(4):
         T = orthonormalized(T)
     return T
+
+
+def on_floor(T: Array) -> Array:
+    """Only x, y and yaw."""
+    flat = exp(np.array((0, 0, 0, 0, 0, math.atan2(T[1, 0], T[0, 0]))))
+    flat[:2, 3] = T[:2, 3]
+    return flat

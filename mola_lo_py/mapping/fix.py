@@ -46,7 +46,7 @@ class Fix:
     def revised_by(self, later: "Fix", planar: bool) -> "Fix":
         """This scan, placed by the fix of one that came soon after it, with no reset between them."""
         pose = later.T_map_local @ lie.inverse(self.T_map_local) @ self.pose
-        pose = on_floor(pose) if planar else pose
+        pose = lie.on_floor(pose) if planar else pose
         lever = np.eye(6)
         lever[:3, 3:] = lie.skew(later.pose[:3, 3] - pose[:3, 3])
         T_map_odom, covariance = pose @ lie.inverse(self.pose) @ self.T_map_odom, lie.carried(lever, later.covariance)
@@ -57,10 +57,3 @@ class Fix:
             return 1.0
         variances = self.covariance.diagonal().reshape(2, 3).sum(axis=1)
         return 1.0 - math.prod(map(math.erf, (_FAILURE_M, _FAILURE_RAD) / np.sqrt(2 * variances)))
-
-
-def on_floor(T: Array) -> Array:
-    """Only x, y and yaw."""
-    flat = lie.exp(np.array((0, 0, 0, 0, 0, math.atan2(T[1, 0], T[0, 0]))))
-    flat[:2, 3] = T[:2, 3]
-    return flat

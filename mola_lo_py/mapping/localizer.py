@@ -11,7 +11,7 @@ from mola_lo_py.config import Config
 from mola_lo_py.estimate import Estimate
 from mola_lo_py.geometry import lie
 from mola_lo_py.mapping.belief import Belief
-from mola_lo_py.mapping.fix import Fix, FixState, on_floor
+from mola_lo_py.mapping.fix import Fix, FixState
 from mola_lo_py.mapping.guess import PoseGuess
 from mola_lo_py.mapping.phases import Holding, Searching, Tools
 from mola_lo_py.mapping.placement import Placement, placement_of
@@ -141,7 +141,7 @@ class Localizer:
             if phase
             else Belief(placement.T_odom_local, placement.T_local_base, _EXACT).widened(*_NO_GUESS_SIGMAS)
         )
-        pose = on_floor(belief.T_map_base) if self._planar else belief.T_map_base
+        pose = lie.on_floor(belief.T_map_base) if self._planar else belief.T_map_base
         covariance = lie.carried(lie.both_rotated(belief.T_map_base), belief.total_covariance)
         T_map_odom = pose @ lie.inverse(estimate.pose)
         return Fix(estimate.stamp_ns, state, reason, pose, covariance, T_map_odom, belief.T_map_local, agreement)

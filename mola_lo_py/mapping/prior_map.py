@@ -34,7 +34,6 @@ _CAPACITY = 1 << 19
 _POINTS_AT_ONCE = 1 << 15
 _LEAST_POINTS = 100
 _FARTHEST_M = 1e8
-_TEMPERATURE_IN_CELLS = 0.04
 
 
 class PriorMap:
@@ -57,7 +56,7 @@ class PriorMap:
 
     def matchers(self, levels: int = _LEVELS) -> list[Matcher]:
         grids = [self._cells.grid(level) for level in range(levels)]
-        return methods.matchers(self._config, grids, self._cells.shapes, _TEMPERATURE_IN_CELLS * self.cell_size)
+        return methods.matchers(self._config, grids, self._cells.shapes)
 
     def points_near(self, position: Array, radius: float, at_most: int, axes: int = 3) -> Array:
         """An even sample of the tiles that reach into a ball or, with two axes, into an upright cylinder."""

@@ -16,7 +16,7 @@ from mola_lo_py.registration.tree import Tree
 from mola_lo_py.threads import Threads
 
 _RADIUS_IN_CELLS = 3.0  # The search visits every cell within the radius, so a wide one needs large cells.
-_THRESHOLD_IN_CELLS = 0.3
+_THRESHOLD_IN_CELLS, _TEMPERATURE_IN_CELLS = 0.3, 0.04
 
 
 def with_covariances(
@@ -40,7 +40,7 @@ def least_cell_size(config: RegistrationConfig) -> float:
 
 
 def matchers(
-    config: RegistrationConfig, grids: Sequence[Grid], shapes: Array, auto_temperature: float
+    config: RegistrationConfig, grids: Sequence[Grid], shapes: Array, auto_temperature: float | None = None
 ) -> list[Matcher]:
     """The solver's stages, in order."""
     if config.method == "gicp":
@@ -49,6 +49,7 @@ def matchers(
         return [VgicpMatcher(grids, shapes)]
     blend, cell_size = config.ndt_blend, grids[0].cell_size
     threshold = _THRESHOLD_IN_CELLS * cell_size if blend.distance_threshold == "auto" else blend.distance_threshold
+    auto_temperature = _TEMPERATURE_IN_CELLS * cell_size if auto_temperature is None else auto_temperature
     temperature = auto_temperature if blend.temperature == "auto" else blend.temperature
     radius = max(_asked_radius(config), cell_size)
     stages = [(temperature, blend.run_up_to_iteration)] + [(0.0, 0)] * (blend.run_up_to_iteration > 0)

@@ -52,18 +52,6 @@ class Solution:
     pairs: Pairs
     """Those of the last iteration, as is `fit`: from before its step."""
 
-    @property
-    def rows(self) -> Array:
-        return self.fit.rows
-
-    @property
-    def costs(self) -> Array:
-        return self.fit.costs
-
-    @property
-    def weights(self) -> Array:
-        return self.fit.weights
-
 
 @dataclass(frozen=True)
 class Solver:

@@ -3,17 +3,14 @@
 Voxels are noted in bricks of 4x4x4, one bit each, so that the table of those seen stays in the processor's cache.
 """
 
-from functools import cache
-from typing import Any
-
 import numpy as np
-from numba import from_dtype, types
-from numpy.typing import ArrayLike, DTypeLike
+from numba import types
+from numpy.typing import ArrayLike
 
 from mola_lo_py.errors import InputError
 from mola_lo_py.geometry import Array
 from mola_lo_py.geometry.vectors import column_at, dot, put_vector, vector_at
-from mola_lo_py.jit import inlined, kernel
+from mola_lo_py.jit import for_any_layout, inlined, kernel
 from mola_lo_py.registration.grid import HASH_FACTOR, cell_of, key_of
 
 MAX_POINTS = 20_000_000
@@ -57,15 +54,9 @@ def thin(points: Array, voxel_size: float, min_range: float, max_range: float) -
 
 def thinned(points: Array, voxel_size: float, min_range: float, max_range: float) -> tuple[Array, Array]:
     """Those rows, and their points as float64."""
-    rows, kept = _compiled_for(points.dtype)(points, float(voxel_size), float(min_range), float(max_range))
+    compiled = for_any_layout(_first_of_each_voxel, points.dtype, *[types.float64] * 3)
+    rows, kept = compiled(points, float(voxel_size), float(min_range), float(max_range))
     return rows, kept
-
-
-@cache
-def _compiled_for(element: DTypeLike) -> Any:
-    """One compiled version serves every layout, so that no driver's format compiles anew on the robot."""
-    any_layout = types.Array(from_dtype(element), 2, "A", readonly=True, aligned=False)
-    return _first_of_each_voxel.compile((any_layout, types.float64, types.float64, types.float64))  # type: ignore[attr-defined]
 
 
 @kernel

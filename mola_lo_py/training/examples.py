@@ -9,7 +9,7 @@ import numpy as np
 from mola_lo_py.config import Method
 from mola_lo_py.estimation.tracker import Step
 from mola_lo_py.geometry import Array, lie
-from mola_lo_py.uncertainty import FAILURE_M, FAILURE_RAD
+from mola_lo_py.uncertainty import has_failed
 from mola_lo_py.uncertainty.evaluation import Evaluation
 
 CONTEXT = (("mode", ("pair", "step", "twist")), ("method", get_args(Method)))
@@ -80,9 +80,8 @@ def example(
     """`earlier` is the evaluation at the step's start, and the 6x6 that turns its axes into those at the end."""
     before, turn = earlier or (evaluation, np.zeros((6, 6)))
     whitening = np.linalg.inv(evaluation.cholesky)
-    failed = np.linalg.norm(error[:3]) > FAILURE_M or np.linalg.norm(error[3:]) > FAILURE_RAD
     fields = evaluation.values, before.values, whitening @ turn @ before.cholesky, whitening @ error
-    label = np.array([np.nan if mode == "twist" else failed], np.float32)
+    label = np.array([np.nan if mode == "twist" else has_failed(error)], np.float32)
     context = np.array([CONTEXTS.index({"mode": mode, "method": method})])
     values, earlier_values, coupling, whitened = (field[None].astype(np.float32) for field in fields)
     return Examples(values, earlier_values, coupling, whitened, label, context)

@@ -2,10 +2,18 @@
 
 import math
 
+import numpy as np
+
 from mola_lo_py.geometry import Array
 
 FAILURE_M, FAILURE_RAD = 0.1, math.radians(1.0)
 """A registration has failed if its step is wrong by either."""
+
+
+def has_failed(errors: Array) -> Array:
+    """For (..., 6) errors of steps."""
+    shift, turn = np.linalg.norm(errors[..., :3], axis=-1), np.linalg.norm(errors[..., 3:], axis=-1)
+    return np.asarray((shift > FAILURE_M) | (turn > FAILURE_RAD))
 
 
 def chance_of_failure(covariance: Array) -> float:
