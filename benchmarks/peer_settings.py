@@ -56,6 +56,7 @@ BEST: dict[str, dict[str, str]] = {
     # Indoors, smaller voxels help small_gicp but not KISS-ICP.
     "warehouse": {"kiss-icp": "fixed threshold", "small_gicp": "VGICP, 0.25 m voxels, 0.1 m points"},
     "street-imu": {"rko-lio": "default"},
+    "street-128-imu": {"rko-lio": "default"},
     # No setting changes much: it deskews at one rate a sweep, and this swing's rate changes within one.
     "handheld-imu": {"rko-lio": "default"},
     # Its advice for a 16-beam lidar holds.

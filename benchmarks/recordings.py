@@ -23,6 +23,7 @@ SIMULATED = {
     "street": Scenario("street", "car", "spin64", duration_s=25, rest_s=1),
     "warehouse": Scenario("warehouse", "robot", "spin32", duration_s=30, rest_s=1),
     "street-imu": Scenario("street", "car", "spin64", duration_s=25, rest_s=1),
+    "street-128-imu": Scenario("street", "car", "spin128", duration_s=15, rest_s=1),
     "handheld-imu": Scenario("warehouse", "handheld", "mid360", duration_s=30, rest_s=1, turn_rate_deg_s=450),
     "legged-imu": Scenario("street", "legged", "spin16", duration_s=40, rest_s=1),
 }
