@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mola_lo_py.estimate import Estimate
+from mola_lo_py.estimation.standstill import Standstill
 from mola_lo_py.estimation.tracker import Step
 from mola_lo_py.geometry import Array, lie
 
@@ -23,6 +24,7 @@ class OdomFrame:
         self._T_lidar_base, self._base_from_lidar = lie.inverse(T_base_lidar), lie.adjoint(T_base_lidar)
         self._T_odom_provisional = np.eye(4)
         self._planar = planar
+        self._standstill = Standstill()
         self._turn: Array | None = None
         self._up_odom: Array | None = None
 
@@ -54,6 +56,7 @@ class OdomFrame:
 
     def follow(self, step: Step) -> None:
         """If the map shows that coasting went astray, move the map: odom keeps the error rather than jump."""
+        self._standstill.follow(step.state.stamp_ns, step.state.T_map_lidar)
         self._turn, found = None, step.alignment
         if not (found and step.ends_coasting):
             return
@@ -62,7 +65,7 @@ class OdomFrame:
 
     def estimate(self, step: Step) -> Estimate:
         state, rating = step.state, step.rating
-        pose = self._pose(state.T_map_lidar)
+        pose = self._pose(self._standstill.shown(state.T_map_lidar))
         covariance = lie.carried(lie.both_rotated(pose) @ self._base_from_lidar, rating.covariance)
         if self._turn is not None:  # Levelling is an error of the step too. Half here, half at the step's other end.
             covariance[3:, 3:] += np.outer(self._turn, self._turn) / 2
