@@ -1,6 +1,7 @@
 """`LidarOdometry` with a lidar alone, against the simulator's truth and real drives."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -155,3 +156,14 @@ def test_deskewing_agrees_with_real_reference_clouds(data_dir, index):
 
     assert len(sweep.rows) > 0.95 * len(raw)
     assert rms(least_squares(misses, np.zeros(12), diff_step=None).fun) < 0.1 < 0.5 < rms(misses(np.zeros(12)))
+
+
+@pytest.mark.parametrize("every", [2, 3])
+def test_a_fast_start_in_a_real_bend_is_found(kitti_dir, every):
+    """Leaving out scans makes it two or three times as fast."""
+    drive, odometry = open_kitti(kitti_dir / "kitti-odom-01"), LidarOdometry()
+    first, second = (
+        odometry.add_scan(scan.stamp_ns, scan.points) for scan in islice(drive.scans(), 0, every + 1, every)
+    )
+    T_first, T_second = drive.truth().at(np.array([first.stamp_ns, second.stamp_ns]))
+    assert second.pose[:3, 3] == pytest.approx((np.linalg.inv(T_first) @ T_second)[:3, 3], abs=0.2)

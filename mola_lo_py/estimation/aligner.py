@@ -10,7 +10,7 @@ import numpy as np
 from mola_lo_py.config import Config
 from mola_lo_py.estimation.local_map import LocalMap
 from mola_lo_py.estimation.motion import MotionModel
-from mola_lo_py.estimation.search import better_shift
+from mola_lo_py.estimation.search import better_pose
 from mola_lo_py.estimation.state import POSE, State
 from mola_lo_py.estimation.sweep import Sweep
 from mola_lo_py.geometry import Array, lie
@@ -121,11 +121,10 @@ class Aligner:
         solution = self._solve_near(source, T_guess, reach_m, slack=min(reach_m, 2 * self._map.cell_size))
         if not solution.fit.is_usable:
             return None
-        shift = better_shift(cloud.points, lie.transform_points(lie.inverse(solution.T), self._map.newest()), reach_m)
-        if shift is None:
+        target = lie.transform_points(lie.inverse(solution.T), self._map.newest())
+        if (T_better := better_pose(cloud.points, target, reach_m)) is None:
             return solution.T
-        T_shifted = solution.T @ lie.exp(np.concatenate((shift, np.zeros(3))))
-        return self._solve_near(source, T_shifted, _FOUND_WITHIN_M, slack=_FOUND_WITHIN_M).T
+        return self._solve_near(source, solution.T @ T_better, _FOUND_WITHIN_M, slack=_FOUND_WITHIN_M).T
 
     def _solve_near(self, source: Cloud, T: Array, sigma_m: float, slack: float) -> Solution:
         prior = GaussianPrior(T, np.diag(np.repeat((sigma_m, 0.3, 1.0, 1.0), 3) ** -2))

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from mola_lo_py.geometry import Array
+from mola_lo_py.geometry import Array, lie
 from mola_lo_py.jit import kernel
 
 _COLUMN_M = 3.0
@@ -16,11 +16,13 @@ _LEAST_HEIGHT_M = 0.7
 _NEAR_M = 0.8
 _BIN_M = 0.2
 _VOTERS = 400
+_YAWS_RAD = np.radians((0, -2, 2, -4, 4, -6, 6, -8, 8))  # In a bend, the wrong place gives a wrong heading too.
+_CONVINCING = 0.4  # Of all votes.
 _CLEAR_LEAD = 1.3  # Along a corridor every shift fits about as well, and chance must not pick one.
 
 
-def better_shift(source: Array, target: Array, reach_m: float) -> Array | None:
-    """A shift along the ground that makes `source` fit `target` clearly better. Both are in the lidar's frame."""
+def better_pose(source: Array, target: Array, reach_m: float) -> Array | None:
+    """A T_target_source along the ground that fits clearly better than the identity."""
     axes = _ground_axes(source)
     (voters, weights), (standing, _) = _standing(source @ axes), _standing(target @ axes)
     if len(voters) == 0:
@@ -28,12 +30,19 @@ def better_shift(source: Array, target: Array, reach_m: float) -> Array | None:
     # Drawn by weight, so that a near lorry's many points get no more say than a far tree's few.
     share = weights.sum() / _VOTERS
     chosen, draws = np.unique(weights.cumsum().searchsorted((np.arange(_VOTERS) + 0.5) * share), return_counts=True)
-    half = math.ceil(reach_m / _BIN_M)
-    votes = _votes(voters[chosen], draws * share, standing, half)
-    if votes.max() <= _CLEAR_LEAD * votes[half - 1 : half + 2, half - 1 : half + 2].max() + 1.0:
+    half, turns = math.ceil(reach_m / _BIN_M), [lie.exp_rotation(np.array((0.0, 0.0, yaw))) for yaw in _YAWS_RAD]
+    polls = []
+    for R in turns:
+        polls.append(_votes(voters[chosen] @ R.T, draws * share, standing, half))
+        if polls[-1].max() > _CONVINCING * weights.sum():
+            break
+    votes = np.array(polls)
+    if votes.max() <= _CLEAR_LEAD * votes[0, half - 1 : half + 2, half - 1 : half + 2].max() + 1.0:
         return None
-    shift: Array = axes[:, :2] @ (np.array(np.unravel_index(votes.argmax(), votes.shape)) - half) * _BIN_M
-    return shift
+    turn, x, y = np.unravel_index(votes.argmax(), votes.shape)
+    T = np.eye(4)
+    T[:3, :3], T[:3, 3] = axes @ turns[turn] @ axes.T, axes[:, :2] @ (x - half, y - half) * _BIN_M
+    return T
 
 
 def _ground_axes(points: Array) -> Array:
