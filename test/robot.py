@@ -40,8 +40,9 @@ _domains = itertools.count(os.getpid())
 
 
 def needs_colcon_build():
+    """Never at a module's level: launch_testing imports each module, and a skip there ends the whole collection."""
     if "mola_lo_py" not in get_packages_with_prefixes():
-        pytest.skip("needs `colcon build` and its install/setup.bash", allow_module_level=True)
+        pytest.skip("needs `colcon build` and its install/setup.bash")
 
 
 def unhurried(folder):

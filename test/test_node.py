@@ -35,14 +35,17 @@ def test_large_real_scans_all_arrive_and_give_the_librarys_result(kitti_dir, rob
     assert robot.odometry[-1].pose.pose.position.x > 10
 
 
-def test_scans_and_imu_give_the_librarys_result_without_compiling_and_sigint_exits_with_zero(robot):
+def test_scans_and_sound_imu_samples_give_the_librarys_result_without_compiling_and_sigint_exits_with_zero(robot):
     robot.start(*NO_TF)
     together = {"lidar_xyz": (0, 0, 0.5), "imu_xyz": (0, 0, 0.5), "imu_rpy_deg": (0, 0, 0)}
     simulation = Simulation(Scenario("warehouse", lidar="spin16", columns=512, duration_s=4, rest_s=1, **together))
     measurements = list(simulation.measurements())
     expected = library_estimates(measurements)
     points, imu = robot.connect(PointCloud2, "points"), robot.connect(Imu, "imu")
-    robot.play(map(message_of, measurements), expected, points, imu)
+    messages = list(map(message_of, measurements))
+    messages[500:500] = [Imu(), message_of(measurements[0]._replace(acceleration=np.full(3, np.nan)))]
+    robot.play(messages, expected, points, imu)
+    robot.wait_for_diagnostic("input", lambda report: report["malformed_messages"] == "2")
     assert robot.interrupt() == 0
     assert_published(robot.odometry, expected)
     before, _, after = robot.raw_output.partition("Ready")

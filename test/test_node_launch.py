@@ -1,5 +1,8 @@
 """The package as colcon installs it, started through the real `ros2` command."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 pytest.importorskip("ros2launch", reason="needs ros2 launch, which rclpy's wheels lack: source ROS 2")
@@ -11,6 +14,7 @@ from robot import (
     NO_TF,
     PATIENCE_S,
     assert_published,
+    large_cloud_environment,
     library_estimates,
     message_of,
     needs_colcon_build,
@@ -20,10 +24,13 @@ from robot import (
 )
 from sensor_msgs.msg import PointCloud2
 
-needs_colcon_build()
-
 LAUNCH = ("ros2", "launch", "mola_lo_py", "lidar_odometry.launch.py")
 REPLAY = (*LAUNCH[:-1], "replay.launch.py")
+
+
+@pytest.fixture(autouse=True)
+def installed():
+    needs_colcon_build()
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +43,8 @@ def test_launch_without_arguments_gives_odometry_and_ends_cleanly(robot, scans):
     robot.stream(map(message_of, scans), robot.connect(PointCloud2, "points"), until=lambda: len(robot.odometry) >= 15)
     assert {(each.header.frame_id, each.child_frame_id) for each in robot.odometry} == {("odom", "lidar")}
     assert max(pose_of(each)[0, 3] for each in robot.odometry) > 1
+    pid = re.search(r"started with pid \[(\d+)\]", robot.output)[1]
+    assert ("config/fastdds.xml" in Path(f"/proc/{pid}/environ").read_text()) or not large_cloud_environment()
     assert robot.interrupt() == 0
     assert "process has finished cleanly" in robot.output
     assert "XMLPARSER" not in robot.output  # How Fast DDS refuses a profile.

@@ -33,11 +33,10 @@ from tf2_ros import Buffer, StaticTransformBroadcaster, TransformListener
 from launch import LaunchDescription
 from mola_lo_py.files.clouds import read_cloud, write_cloud
 
-needs_colcon_build()
-
 
 @pytest.mark.launch_test
 def generate_test_description():
+    needs_colcon_build()
     folder, environment = tempfile.TemporaryDirectory(), pytest.MonkeyPatch()
     enter_own_domain(folder.name, environment)
     simulation, scans, surfaces = surveyed_room()

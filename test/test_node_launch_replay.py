@@ -21,11 +21,10 @@ from mola_lo_py.files.trajectories import read_tum
 from mola_lo_py.simulation import Scenario, Simulation
 from mola_lo_py.simulation.bag import write_bag
 
-needs_colcon_build()
-
 
 @pytest.mark.launch_test
 def generate_test_description():
+    needs_colcon_build()
     folder, environment = tempfile.TemporaryDirectory(), pytest.MonkeyPatch()
     enter_own_domain(folder.name, environment)
     out = Path(folder.name)

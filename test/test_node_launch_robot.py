@@ -31,11 +31,10 @@ from tf2_ros import Buffer, StaticTransformBroadcaster, TransformListener
 from launch import LaunchDescription
 from mola_lo_py.simulation import Scenario, Simulation
 
-needs_colcon_build()
-
 
 @pytest.mark.launch_test
 def generate_test_description():
+    needs_colcon_build()
     folder, environment = tempfile.TemporaryDirectory(), pytest.MonkeyPatch()
     enter_own_domain(folder.name, environment)
     actions = [included("lidar_odometry.launch.py"), ReadyToTest()]

@@ -123,8 +123,8 @@ def test_a_covered_lidar_and_a_lost_track_are_published_with_a_growing_covarianc
     expected, points = library_estimates(scans), robot.connect(PointCloud2, "points")
     robot.play(map(message_of, scans[:45]), expected[:45], points)
     robot.wait_for_diagnostic("estimate", lambda r: r["status"] in ("coasting", "lost") and r["level"] != OK)
-    variances = [np.trace(each.pose.covariance.reshape(6, 6)) for each in robot.odometry[9:]]
-    assert (np.diff(variances) >= 0).all() and variances[-1] > 100 * variances[0]
+    variances = [np.trace(each.pose.covariance.reshape(6, 6)) for each in robot.odometry]
+    assert (np.diff(variances[10:]) >= 0).all() and variances[-1] > 100 * np.median(variances[:10])
     robot.play(map(message_of, scans[45:]), expected, points)
     assert_published(robot.odometry, expected)
 

@@ -62,6 +62,22 @@ def test_both_mounts_are_looked_up_and_the_base_is_broadcast(robot, simulation):
     assert robot.interrupt() == 0
 
 
+def test_the_transform_can_come_at_the_imus_rate(robot, simulation):
+    robot.start("-p", "node.imu_rate_output:=true")
+    announce(robot, ("base_link", "lidar", simulation.T_base_lidar), ("base_link", "imu", simulation.T_base_imu))
+    measurements = list(simulation.measurements())
+    messages, last_sweep = [message_of(each, imu_frame="imu") for each in measurements], -20
+    expected = library_estimates(measurements, T_base_lidar=simulation.T_base_lidar, T_base_imu=simulation.T_base_imu)
+    points, imu = robot.connect(PointCloud2, "points"), robot.connect(Imu, "imu")
+    robot.play(messages[:last_sweep], expected[:-1], points, imu)
+    for sample in (each for each in messages[last_sweep:] if isinstance(each, Imu)):
+        imu.publish(sample)
+        robot.wait_until(lambda sample=sample: robot.transforms[-1].header.stamp == sample.header.stamp)
+    assert (np.diff(list(map(stamp_ns, robot.transforms))) > 0).all()
+    last = robot.transforms[-1].transform
+    np.testing.assert_allclose(matrix(last.translation, last.rotation), expected[-1].pose, atol=0.03)
+
+
 def test_a_missing_mount_is_named_and_awaited_and_no_scan_is_lost(robot, simulation, scans):
     robot.start()
     announce(robot, ("base_link", "camera", np.eye(4)))
@@ -163,10 +179,9 @@ def test_the_scan_and_the_map_are_in_odom(robot, simulation, scans):
     expected = library_estimates(scans, T_base_lidar=simulation.T_base_lidar)
     robot.play(map(message_of, scans), expected, robot.connect(PointCloud2, "points"))
     robot.wait_until(lambda: maps and sweeps and sweeps[-1].header == robot.odometry[-1].header)
-    for cloud in (sweeps[-1], maps[-1]):
-        index = list(map(stamp_ns, robot.odometry)).index(stamp_ns(cloud))
-        T_odom_lidar = expected[index].pose @ simulation.T_base_lidar
-        seen = cKDTree(scans[index].points @ T_odom_lidar[:3, :3].T + T_odom_lidar[:3, 3])
+    poses = [estimate.pose @ simulation.T_base_lidar for estimate in expected]
+    seen = [scan.points @ pose[:3, :3].T + pose[:3, 3] for scan, pose in zip(scans, poses, strict=True)]
+    for cloud, source in ((sweeps[-1], seen[-1]), (maps[-1], np.concatenate(seen))):
         points = point_cloud2.read_points_numpy(cloud)
         assert cloud.header.frame_id == "odom" and len(points) > 500
-        assert np.median(seen.query(points)[0]) < 0.3
+        assert np.median(cKDTree(source).query(points)[0]) < 0.3

@@ -1,15 +1,30 @@
 """The node's parts and files that need no ROS."""
 
+import gc
 import runpy
+import shutil
+import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from mola_lo_py import Config
 from mola_lo_py.ros.clock_shift import ClockShift
 from mola_lo_py.ros.inbox import Inbox
+from mola_lo_py.sensors.pipeline import Pipeline
+from mola_lo_py.simulation import Scenario
+from mola_lo_py.training.driving import Trial
+from mola_lo_py.warmup import warm_up
 
 large_cloud_environment = runpy.run_path(str(Path(__file__).parents[1] / "launch/large_clouds.py"))["environment"]
+CHOICES = [
+    "FASTRTPS_DEFAULT_PROFILES_FILE",
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+    "FASTDDS_BUILTIN_TRANSPORTS",
+    "ROS_LOCALHOST_ONLY",
+]
 WALL_NS, MS = 1_800_000_000 * 10**9, 10**6
 
 
@@ -56,19 +71,41 @@ def test_the_shift_follows_a_pause_and_a_restart_and_leaves_calendar_stamps():
     np.testing.assert_array_equal(shifted(in_2011, WALL_NS + steps_ns), in_2011)
 
 
-@pytest.mark.parametrize(
-    "choice",
-    [
-        "FASTRTPS_DEFAULT_PROFILES_FILE",
-        "FASTDDS_DEFAULT_PROFILES_FILE",
-        "ROS_LOCALHOST_ONLY",
-        "DEFAULT_FASTDDS_PROFILES.xml",
-    ],
-)
-def test_the_users_transport_is_left_alone(choice, tmp_path, monkeypatch):
+@pytest.mark.parametrize("speed", [0, 10])
+def test_memory_stays_flat_both_parked_and_driving(speed):
+    trial = Trial.of(Scenario("street", lidar="spin16", columns=256, duration_s=40, imu_rate_hz=50, speed=speed))
+    pipeline, held_bytes = Pipeline(Config(), trial.simulation.T_base_lidar, trial.simulation.T_base_imu), []
+    warm_up(Config())
+    tracemalloc.start()
+    for each in sorted([*trial.imu, *trial.scans], key=lambda each: getattr(each, "end_ns", each.stamp_ns)):
+        if pipeline.add(each) and pipeline.tally.scans % 50 == 0:
+            gc.collect()
+            held_bytes.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert len(held_bytes) >= 7 and held_bytes[-1] - held_bytes[1] < 50_000  # A pose kept per scan would add 75 kB.
+
+
+@pytest.fixture
+def unconfigured(tmp_path, monkeypatch):
+    """A machine with no transport settings, and plenty of shared memory."""
+    if not Path("/dev/shm").is_dir():
+        pytest.skip("needs /dev/shm")
     monkeypatch.chdir(tmp_path)
-    if not large_cloud_environment():
-        pytest.skip("this machine has its own profile, or little shared memory")
+    for name in CHOICES:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2**30))
+
+
+@pytest.mark.parametrize(("distro", "prefix"), [("humble", "FASTRTPS"), ("jazzy", "FASTRTPS"), ("kilted", "FASTDDS")])
+def test_the_profile_is_applied_under_the_name_that_the_distribution_knows(unconfigured, monkeypatch, distro, prefix):
+    monkeypatch.setenv("ROS_DISTRO", distro)
+    assert Path(large_cloud_environment()[f"{prefix}_DEFAULT_PROFILES_FILE"]).is_file()
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=64 * 2**20))
+    assert large_cloud_environment() == {}
+
+
+@pytest.mark.parametrize("choice", [*CHOICES, "DEFAULT_FASTDDS_PROFILES.xml"])
+def test_the_users_transport_is_left_alone(unconfigured, monkeypatch, choice):
     if choice.endswith(".xml"):
         Path(choice).touch()
     else:

@@ -55,7 +55,7 @@ class LidarOdometryNode(Node):
         warm_up(config)
         if config.map or config.mapping.file:
             mapping.warm_up(config)
-            thin(np.ones((1, 3), np.float32), 1.0, 0.0, 2.0)  # That warms up float64 points only.
+            thin(np.ones((1, 3), np.float32), 1.0, 0.0, 2.0)  # Only a large map needs this in float32.
         self._inbox = Inbox({"cloud": config.node.queued_scans, "imu": MOST_SAMPLES, "attitude": MOST_SAMPLES})
         self._outputs = Outputs(self, config, frames)
         self._worker = Worker(config, self._inbox, frames, self._outputs, self._localization, self._saver)
