@@ -69,7 +69,7 @@ def test_the_trajectory_is_that_of_run_with_either_topic_late(robot, simulation,
     assert largest_difference_m(robot.odometry, offline) < 1e-6
     report = robot.wait_for_diagnostic("estimate", lambda report: report["published"] == str(len(robot.odometry)))
     assert (report["level"], report["status"]) == (OK, "ok")
-    assert 0 <= float(report["failure_probability"]) < 0.5
+    assert report["failure_probability"] == f"{measured(simulation)[1][-1].failure_probability:.3f}"
     assert min(float(report["gravity_sigma_deg"]), float(report["latency_median_ms"])) > 0
 
 
