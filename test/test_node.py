@@ -52,6 +52,13 @@ def test_scans_and_sound_imu_samples_give_the_librarys_result_without_compiling_
     assert "[cache]" in before and "[cache]" not in after
 
 
+def test_sigint_ends_a_node_that_is_still_compiling(robot, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(robot.folder / "empty"))
+    robot.start(*NO_TF)
+    robot.wait_for_output("Compiling kernels")
+    assert robot.interrupt() == 0 and "Ready" not in robot.output
+
+
 def test_a_best_effort_publisher_is_heard_and_a_reliable_one_after_it_is_matched_again(robot, scans):
     robot.start(*NO_TF, "-p", "use_imu:=false")
     points = robot.connect(PointCloud2, "points", ReliabilityPolicy.BEST_EFFORT)

@@ -19,9 +19,12 @@ def main() -> int:
 def _spin(arguments: list[str]) -> None:
     if arguments:
         raise InputError(f"unexpected argument {arguments[0]!r}; parameters and remappings go after --ros-args")
+    stop = stop_requests()
+    from mola_lo_py.ros.compiling import interruptible
     from mola_lo_py.ros.node import LidarOdometryNode
 
     keep_freed_memory()
-    node = LidarOdometryNode()
-    node.spin(stop_requests())
+    with interruptible(stop):
+        node = LidarOdometryNode()
+    node.spin(stop)
     node.destroy_node()

@@ -28,7 +28,7 @@ def run_process(name: str, body: Callable[[list[str]], None]) -> int:
 
 
 def stop_requests() -> threading.Event:
-    """From now on a signal only sets this: an exception inside rclpy's message conversion ends in a traceback."""
+    """From now on a signal only sets this: an exception inside rclpy or Numba would end in a traceback."""
     stop = threading.Event()
 
     def request(*_: object) -> None:
