@@ -9,7 +9,7 @@ import numpy as np
 from mola_lo_py.estimation.state import POSE, SIZE, TWIST, State
 from mola_lo_py.geometry import Array, lie
 
-_LEAST_ACCELERATION = np.repeat((1.0, 0.2), 3)  # m/s^2 and rad/s^2
+_LEAST_ACCELERATION = np.repeat((2.0, 0.2), 3)  # m/s^2 and rad/s^2
 _FIRST_ACCELERATION = 3.0
 _MEMORY = 0.8
 _BEND = 0.1  # How far a path strays from a constant twist, in acceleration * dt^2.
