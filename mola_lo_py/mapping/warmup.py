@@ -10,6 +10,7 @@ from mola_lo_py.mapping.guess import PoseGuess
 from mola_lo_py.mapping.localizer import Localizer
 from mola_lo_py.mapping.whole_map import WholeMap
 from mola_lo_py.odometry import LidarOdometry
+from mola_lo_py.registration.thinning import thin
 
 _SCANS, _PERIOD_NS = 8, 100_000_000
 
@@ -30,6 +31,7 @@ def warm_up(config: Config | None = None) -> None:
 def _drive(room: Array, settings: Config) -> None:
     odometry, whole_map = LidarOdometry(settings), WholeMap(settings)
     Localizer(room.astype(np.float32), settings)
+    thin(room.astype(np.float32), 1.0, 0.0, 2.0)  # Only a large map needs this.
     localizer = Localizer(room, settings)
     localizer.set_pose(PoseGuess(0.0, 0.0, 0.0, 0.0))
     for index in range(_SCANS):

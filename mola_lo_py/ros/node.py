@@ -9,14 +9,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-import numpy as np
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from mola_lo_py import mapping
 from mola_lo_py.files.settings import NODE_NAME
-from mola_lo_py.registration.thinning import thin
 from mola_lo_py.ros.diagnostics import Diagnostics
 from mola_lo_py.ros.frames import Frames
 from mola_lo_py.ros.inbox import Inbox, Kind
@@ -55,7 +53,6 @@ class LidarOdometryNode(Node):
         warm_up(config)
         if config.map or config.mapping.file:
             mapping.warm_up(config)
-            thin(np.ones((1, 3), np.float32), 1.0, 0.0, 2.0)  # Only a large map needs this in float32.
         self._inbox = Inbox({"cloud": config.node.queued_scans, "imu": MOST_SAMPLES, "attitude": MOST_SAMPLES})
         self._outputs = Outputs(self, config, frames)
         self._worker = Worker(config, self._inbox, frames, self._outputs, self._localization, self._saver)
