@@ -14,6 +14,7 @@ from mola_lo_py.simulation import ImuSample, Scenario, Simulation
 from mola_lo_py.training.driving import Trial
 
 _STARTS = {"at rest": {"rest_s": 2}, "accelerating": {"start_speed": 0}, "trotting": {"motion": "legged"}}
+_LIGHT = {"lidar": "spin16", "columns": 512, "imu_rate_hz": 100}
 _PARTS_OF_A_SOAK, _PULLING_AWAY_S = 6, 20
 
 
@@ -51,13 +52,13 @@ def tunnel(seed: int, _: float) -> None:
 
 def moving(seed: int, seconds: float) -> None:
     """A long drive."""
-    _soak(Simulation(Scenario(lidar="spin16", columns=512, seed=seed, duration_s=seconds, imu_rate_hz=100)))
+    _soak(Simulation(Scenario(seed=seed, duration_s=seconds, **_LIGHT)))
 
 
 def parked(seed: int, seconds: float) -> None:
     """Parked in traffic, then pulling away."""
     duration_s = seconds + _PULLING_AWAY_S
-    simulation = Simulation(Scenario(lidar="spin16", seed=seed, duration_s=duration_s, rest_s=seconds, imu_rate_hz=100))
+    simulation = Simulation(Scenario(seed=seed, duration_s=duration_s, rest_s=seconds, **_LIGHT))
     stamps_ns, poses = _soak(simulation)
     at_rest = poses[stamps_ns < simulation.start_ns + seconds * 1e9]
     creep = np.array([lie.log(lie.inverse(at_rest[0]) @ pose) for pose in at_rest])

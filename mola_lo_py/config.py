@@ -67,7 +67,7 @@ class ImuConfig(Section):
 
 @dataclass
 class UncertaintyConfig(Section):
-    model: str = setting("analytic", "learned: the shipped model. analytic: none. Or the path of a model file.")
+    model: str = setting("learned", "learned: the shipped model. analytic: none. Or the path of a model file.")
 
 
 @dataclass

@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="anything that `run` reads, and a TUM file of the frame that `run` reports; may be repeated",
     )
     parser.add_argument("--worlds", type=int, default=1000, metavar="N", help="simulated worlds; default %(default)s")
-    parser.add_argument("--steps", type=int, default=20_000, metavar="N", help="of the optimiser; default %(default)s")
+    parser.add_argument("--steps", type=int, default=40_000, metavar="N", help="of the optimiser; default %(default)s")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1, metavar="N", help="processes that simulate")
     add_settings(parser)

@@ -16,11 +16,12 @@ from mola_lo_py.uncertainty.encoding import Encoder
 from mola_lo_py.uncertainty.features import FEATURES, MAY_BE_MISSING
 from mola_lo_py.uncertainty.model import NUM_OUTPUTS, Inputs, Layer, Linear, Model, NormGelu
 
-_MEMBERS, _HIDDEN = 3, (64, 48)
+_MEMBERS, _HIDDEN = 3, (96, 64)
 _BATCH, _LEARNING_RATE, _WEIGHT_DECAY = 256, 6e-3, 0.05
-_INPUT_NOISE = 0.1  # In standard deviations. Without it a network knows its worlds by heart.
+_INPUT_NOISE = 0.03  # In standard deviations. Without it a network knows its worlds by heart.
+_CAUTION = 1.05  # Errors are taken to be this much larger: on a new sensor, too confident is the worse way to err.
 _FAILURE_WEIGHT = 10.0
-_OUTLIER = 60.0  # A squared Mahalanobis distance beyond which the loss grows only with its logarithm.
+_OUTLIER = 25.0  # A squared Mahalanobis distance beyond which the loss grows only with its logarithm.
 _CLIP, _EPS = 4.0, 1e-5
 _ROWS, _COLUMNS = np.tril_indices(6, -1)
 _VALIDATION_EVERY = 10
@@ -82,7 +83,7 @@ def _descend(ensemble: _Ensemble, tensors: list[Tensor], steps: int, measured_in
             outputs[..., 0, -1], failed.nan_to_num(), failed.isfinite().float()
         )
         optimizer.zero_grad()
-        torch.autograd.backward(_surprisal(outputs, coupling, error).mean() + _FAILURE_WEIGHT * failures)
+        torch.autograd.backward(_surprisal(outputs, coupling, _CAUTION * error).mean() + _FAILURE_WEIGHT * failures)
         torch.nn.utils.clip_grad_norm_([each for group in optimizer.param_groups for each in group["params"]], 3.0)
         optimizer.step()
         schedule.step()
