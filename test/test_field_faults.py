@@ -117,3 +117,11 @@ def test_precision_holds_50_km_from_the_origin(has_imu, monkeypatch):
     far = street(has_imu).drive()
     assert np.linalg.norm(far.poses[0, :3, 3]) > 49_000
     assert np.mean(step_errors(far)[0]) < 1.2 * np.mean(step_errors(near)[0])
+
+
+@pytest.mark.parametrize(("lidar", "columns"), [("spin16", 1024), ("spin64", 512)])
+def test_a_bare_corridor_at_an_angle_to_the_lidar_is_admitted_and_invents_no_speed(lidar, columns):
+    trial = small("corridor", seed=1, lidar=lidar, columns=columns, lidar_rpy_deg=(0, 0, 50), rest_s=1, duration_s=3)
+    drive = trial.without_imu().drive()
+    assert drive.statuses.count("degenerate") > 20
+    assert end_error_m(drive) < 3

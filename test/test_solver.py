@@ -62,7 +62,7 @@ def test_the_system_is_that_of_finite_differences(rank, sweep_s):
         offsets = moved(T @ lie.exp(x[:6]), flow(points, times, x[6:])) - pairs.targets
         return np.einsum("nij,nj->ni", pairs.axes.reshape(count, rank, 3), offsets)[rows]
 
-    fit = fit_of(pairs, points, times, T, slack=0.02, inflation=4.0)
+    fit = fit_of(pairs, points, times, T, slack=0.02, inflation=4.0, cell_size=1.0)
     r = residuals(np.zeros(12))
     J = np.stack([(residuals(step) - residuals(-step)) / 2e-6 for step in 1e-6 * np.eye(12)], axis=2)
     costs = np.sum(r**2, axis=1)

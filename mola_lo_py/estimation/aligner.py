@@ -31,6 +31,7 @@ _PAIRS_PER_INDEPENDENT_POINT = 10.0
 _LEAST_PAIRED_SHARE = 0.1
 _FARTHEST_SEARCH_M = 12.0
 _FOUND_WITHIN_M = 0.2
+_INDOOR_LEVER_M = 9.0
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,8 @@ class Aligner:
         solution = self._solve_near(source, T_guess, reach_m, slack=min(reach_m, 2 * self._map.cell_size))
         if not solution.fit.is_usable:
             return None
+        if source.mean_square_lever() < _INDOOR_LEVER_M**2:  # Nothing stands out there, so chance would win the vote.
+            return solution.T
         target = lie.transform_points(lie.inverse(solution.T), self._map.newest())
         if (T_better := better_pose(cloud.points, target, reach_m)) is None:
             return solution.T

@@ -14,6 +14,9 @@ from mola_lo_py.registration.system import RESIDUAL, UNKNOWNS, costs_of, linear_
 LEAST_PAIRS = 30
 _INLIER_MEDIANS = 15.0  # A pair that costs this many medians keeps a quarter of its weight.
 _PLENTY_OF_WITNESSES, _LEAST_TESTIMONY = 100.0, 0.02
+# A cell on a corridor's edge holds a bit of wall and a bit of floor, which pass for a thick plane across it. Door frames
+# are thick too, but never nearly all of them. Outdoors, foliage may be all that there is.
+_INDOOR_CELL_M, _THICK_IN_MEDIANS, _LEAST_THIN_SHARE = 0.4, 2.5, 0.3
 _FINEST_RESIDUAL_M = 1e-4  # Perfect data must not give a covariance of zero.
 
 
@@ -55,7 +58,9 @@ class Fit:
         return self.pairs >= LEAST_PAIRS
 
 
-def fit_of(pairs: Pairs, points: Array, times: Array, T: Array, slack: float, inflation: float) -> Fit:
+def fit_of(
+    pairs: Pairs, points: Array, times: Array, T: Array, slack: float, inflation: float, cell_size: float
+) -> Fit:
     rows, costs = costs_of(pairs, points, T)
     if len(rows) < LEAST_PAIRS:
         return Fit(rows, costs, np.zeros(len(rows)))
@@ -65,6 +70,9 @@ def fit_of(pairs: Pairs, points: Array, times: Array, T: Array, slack: float, in
     inliers, residual_m, variance = _make_metric(system, weights, pairs.axes.shape[1] // 3, inflation)
     weak = degeneracy.weak_directions(system)
     witnesses, testimonies = degeneracy.witnesses_of(weak, pairs.axes, points, T, rows, weights)
+    if len(weak) and cell_size < _INDOOR_CELL_M:
+        thin = degeneracy.witnesses_of(weak, pairs.axes, points, T, rows, weights * _thinness(pairs.axes[rows, :3]))[0]
+        witnesses = np.where(thin < _LEAST_THIN_SHARE * witnesses, thin, witnesses)
     if len(weak) and (is_scarce := witnesses < _PLENTY_OF_WITNESSES).any():
         # The other pairs outnumber the witnesses, and their sparse cells' tilted planes all say that nothing has moved.
         heard = testimonies > _LEAST_TESTIMONY
@@ -75,6 +83,14 @@ def fit_of(pairs: Pairs, points: Array, times: Array, T: Array, slack: float, in
     degeneracy.doubt(system, weak, witnesses)
     information, gradient = system[:UNKNOWNS, :UNKNOWNS].copy(), system[:UNKNOWNS, RESIDUAL]
     return Fit(rows, costs, weights, inliers, residual_m, information, gradient, weak.T, witnesses)
+
+
+def _thinness(axes: Array) -> Array:
+    """For each pair, 1 if its surface is as thin as most, and soon 0 if it is much thicker."""
+    stiffness = np.einsum("ij,ij->i", axes, axes)
+    ratio = np.partition(stiffness, len(axes) // 2)[len(axes) // 2] / (_THICK_IN_MEDIANS**2 * stiffness)
+    thinness: Array = 1.0 / (1.0 + ratio * ratio * ratio)
+    return thinness
 
 
 @kernel

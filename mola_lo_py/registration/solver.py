@@ -87,7 +87,7 @@ class Solver:
             points = retimed(source.points, source.times, twist)
             if mark_moved(pairs, points, T, self.keep_pairs_within * sizes[finest]):
                 matcher.pair(pairs, source, T, self.threads, finest)
-            fit = fit_of(pairs, points, source.times, T, slack, self.inflation)
+            fit = fit_of(pairs, points, source.times, T, slack, self.inflation, sizes[0])
             information, gradient = _with_priors(fit, priors, T, twist)
             if not fit.is_usable:
                 break
