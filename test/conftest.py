@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+# For `benchmarks`. Last, so that an installed mola_lo_py and ROS's `launch` come first.
+sys.path.append(str(Path(__file__).parents[1]))
+
 
 @pytest.fixture(scope="session")
 def data_dir():

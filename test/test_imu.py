@@ -1,21 +1,18 @@
 """The odometry with an IMU: tracking, the vertical, degeneracy, and an IMU that is wrong."""
 
 import logging
-import runpy
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 from trials import end_error_m, small, step_errors, with_imu
 
+from benchmarks import mechanisms
 from mola_lo_py import LidarOdometry
 from mola_lo_py.files.kitti import open_kitti
 from mola_lo_py.files.metrics import ate, height_errors
 from mola_lo_py.sensors.measurements import Attitude
-
-MECHANISMS = runpy.run_path(Path(__file__).parents[1] / "benchmarks/mechanisms.py")
 
 
 def swinging():
@@ -86,7 +83,7 @@ def test_roll_holds_in_a_round_pipe_with_the_lidar_off_its_axis():
     assert small("pipe", "robot", rest_s=1, duration_s=8, columns=512).drive().tilts_deg().max() < 2
 
 
-@pytest.mark.parametrize("experiment", MECHANISMS["EXPERIMENTS"], ids=lambda each: each.__name__)
+@pytest.mark.parametrize("experiment", mechanisms.EXPERIMENTS, ids=lambda each: each.__name__)
 def test_each_mechanism_earns_its_place(experiment):
     with_it, without = experiment(seed=1)
     assert with_it < 0.75 * without

@@ -14,8 +14,8 @@ from mola_lo_py.registration.system import RESIDUAL, UNKNOWNS, costs_of, linear_
 LEAST_PAIRS = 30
 _INLIER_MEDIANS = 15.0  # A pair that costs this many medians keeps a quarter of its weight.
 _PLENTY_OF_WITNESSES, _LEAST_TESTIMONY = 100.0, 0.02
-# A cell on a corridor's edge holds a bit of wall and a bit of floor, which pass for a thick plane across it. Door frames
-# are thick too, but never nearly all of them. Outdoors, foliage may be all that there is.
+# A cell on a corridor's edge holds a bit of wall and a bit of floor, which pass for a thick plane across it. Door
+# frames are thick too, but never nearly all of them. Outdoors, foliage may be all that there is.
 _INDOOR_CELL_M, _THICK_IN_MEDIANS, _LEAST_THIN_SHARE = 0.4, 2.5, 0.3
 _FINEST_RESIDUAL_M = 1e-4  # Perfect data must not give a covariance of zero.
 
