@@ -26,6 +26,7 @@ def main() -> int:
     parser.add_argument("--seeds", nargs="+", type=int, default=[0], help="of the simulated recordings")
     parser.add_argument("--duration", type=float, metavar="SECONDS", help="of the simulated recordings")
     parser.add_argument("--threads", type=int, choices=range(1, 65), default=2, metavar="N")
+    parser.add_argument("--rounds", type=int, choices=range(1, 21), default=1, metavar="N", help="the fastest counts")
     parser.add_argument("--alternatives", action="store_true", help="run every documented setting of the peers")
     args = parser.parse_args()
     _reserve_stdout()
@@ -65,9 +66,14 @@ def _table(name: str, seed: int, entrants: list[tuple[str, str, Settings]], args
     recording = recordings.load(name, seed, args.duration)
     title = f"{name}, seed {seed}" if name in recordings.SIMULATED else name
     print(f"\n{title}: {len(recording.scans)} scans\n{_ROW.format(*_HEADINGS)}")
+    # In turns, so that a spell in which the machine is slow does not fall on one system alone.
+    rounds = [
+        [measure(SYSTEMS[system], recording, settings, args.threads) for system, _, settings in entrants]
+        for _ in range(args.rounds)
+    ]
     reference = None
-    for system, label, settings in entrants:
-        result = measure(SYSTEMS[system], recording, settings, args.threads)
+    for (system, label, _), results in zip(entrants, zip(*rounds, strict=True), strict=True):
+        result = min(results, key=lambda each: each.mean_ms)
         if reference is None and system == OURS:
             reference = result
         print(_ROW.format(system, *_figures(result), *_ratios(result, reference), label), flush=True)

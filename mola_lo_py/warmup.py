@@ -6,7 +6,8 @@ from typing import get_args
 import numpy as np
 
 from mola_lo_py.config import Config, Method
-from mola_lo_py.geometry import Array, lie
+from mola_lo_py.estimation.search import better_pose
+from mola_lo_py.geometry import Array
 from mola_lo_py.odometry import LidarOdometry
 from mola_lo_py.pair import register
 
@@ -43,7 +44,7 @@ def _drive(odometry: LidarOdometry) -> None:
         odometry.predicted()
     odometry.registered_scan(0.1)
     odometry.local_map()
-    lie.exp_rotation(np.zeros(3))  # Levelling needs it only much later.
+    better_pose(points, points, 1.0)  # Only a start outdoors needs it.
 
 
 def _corridor() -> Array:

@@ -218,7 +218,8 @@ def test_cells_that_were_left_behind_make_room(monkeypatch):
 def test_kitti_odd_scans_in_the_even_ones_map(kitti_dir):
     outcome, mapping = maps.kitti_halves(list(open_kitti(kitti_dir / "kitti-odom-01", "auto").scans()), CONFIG)
     errors = maps.errors_m(outcome.locked, mapping.at(np.array([fix.stamp_ns for fix in outcome.locked])))
-    assert len(errors) >= 35 and math.sqrt(np.mean(errors**2)) < 0.1
+    # Of 43. The search takes four, and over the last five the odometry is 0.3 m a step off at half its rate.
+    assert len(errors) >= 32 and math.sqrt(np.mean(errors**2)) < 0.1
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,8 @@ def test_the_thread_count_changes_nothing(method):
 
 def test_the_covariance_is_in_the_source_s_own_frame():
     T_moved_source = pose((30, 0, 0), (0, 0, 90))
-    config = settings(pair={"downsampling": 0})
+    # The model's features are in the source's axes, so only the analytic covariance turns with them exactly.
+    config = settings(pair={"downsampling": 0}).update({"uncertainty.model": "analytic"})
     plain = register(SOURCE, TARGET, config=config)
     other = register(moved(T_moved_source, SOURCE), TARGET, "gicp", np.linalg.inv(T_moved_source), config)
     back = lie.adjoint(np.linalg.inv(T_moved_source))
@@ -97,10 +98,11 @@ def test_the_covariance_is_in_the_source_s_own_frame():
     assert_allclose((back @ other.covariance @ back.T - plain.covariance) / np.outer(sigmas, sigmas), 0, atol=0.1)
 
 
-def test_the_covariance_is_wide_along_a_corridor():
-    corridor = {"half_sizes": (15, 1.5, 1.5), "walls": (1, 2)}
-    sigmas = np.sqrt(register(box(0, **corridor), box(1, **corridor)).covariance.diagonal())
-    assert sigmas[0] > 100 * sigmas[1:3].max()
+@pytest.mark.parametrize(("model", "factor"), [("analytic", 100), ("learned", 20)])
+def test_the_covariance_is_wide_along_a_corridor(model, factor):
+    corridor, config = {"half_sizes": (15, 1.5, 1.5), "walls": (1, 2)}, Config().update({"uncertainty.model": model})
+    sigmas = np.sqrt(register(box(0, **corridor), box(1, **corridor), config=config).covariance.diagonal())
+    assert sigmas[0] > factor * sigmas[1:3].max()
 
 
 def test_target_weights_choose_between_two_copies_of_a_room():

@@ -11,6 +11,7 @@ from mola_lo_py.mapping.audit import Auditor
 from mola_lo_py.mapping.belief import Belief
 from mola_lo_py.mapping.normals import balanced_rows, commonest_near, surface_normals
 from mola_lo_py.mapping.voting import Region, best_poses
+from mola_lo_py.registration.cloud import Cloud
 from mola_lo_py.registration.solver import Solution, Solver
 from mola_lo_py.registration.thinning import thin
 
@@ -29,7 +30,7 @@ _WEAK_SHARE, _SLIDE_M, _FARTHEST_SLIDE_M = 0.1, 0.15, 6.0
 _EVERYWHERE = Region(math.inf, 0.0, math.pi)
 _SURE_M = 1.0  # A belief this tight came from the map: its tilt is right, and far-off poses are no rivals.
 _SAME_M, _SAME_RAD = 0.3, math.radians(2.0)
-_POINTS_PER_KIND, _VOTERS = 150, 300
+_POINTS_PER_KIND, _VOTERS, _FINISHING_POINTS = 150, 300, 4000
 _GROUND_RADIUS_M = 20.0
 _MOST_ITERATIONS = 15
 
@@ -82,6 +83,8 @@ class Search:
             if stiffnesses[0] < _WEAK_SHARE * stiffnesses[2] and best.scores.mean() > 0:
                 reach_m = min(2 * region.shift_m, _FARTHEST_SLIDE_M)
                 yield from self._try(self._slid(best.solution.T, axes[:, 0], reach_m), _SLIDE_M)
+        if best := self._best():  # A few points find the place, but may leave it some centimetres off.
+            yield from self._try([best.solution.T, T_guess], _SLIDE_M, self._auditor.cloud.at_most(_FINISHING_POINTS))
         if (best := self._best()) is None:
             return NO_FIT
         audit = self._auditor.audit(best.solution)
@@ -133,11 +136,15 @@ class Search:
         scores[np.abs(shifts - shifts[best]) < 2 * _SAME_M] = -np.inf
         return [poses[best], poses[scores.argmax()]]
 
-    def _try(self, starts: list[Array], slack_m: float = 0.5) -> Generator[None, None, None]:
+    def _try(
+        self, starts: list[Array], slack_m: float = 0.5, source: Cloud | None = None
+    ) -> Generator[None, None, None]:
         for T_start in starts:
             yield
             loose = Belief(T_start, np.eye(4), np.zeros((6, 6))).widened(2.0, 0.3)
-            solution = self._solver.solve(self._map.matchers(), self._source, T_start, slack_m, [loose.prior()])
+            solution = self._solver.solve(
+                self._map.matchers(), source or self._source, T_start, slack_m, [loose.prior()]
+            )
             if solution.fit.is_usable and not any(
                 _are_same(solution.T, each.solution.T, 0.1) for each in self._candidates
             ):
