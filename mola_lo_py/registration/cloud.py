@@ -43,7 +43,8 @@ class Cloud:
 
     def mean_square_lever(self) -> float:
         """Roughly the mean square distance from an axis of rotation."""
-        return float(np.vdot(self.points, self.points)) / max(len(self), 1) / 2
+        # Not by `vdot`: from 10,000 numbers on, OpenBLAS wakes its threads for that, which takes milliseconds.
+        return float(np.einsum("ij,ij", self.points, self.points)) / max(len(self), 1) / 2
 
     def with_points(self, points: Array) -> "Cloud":
         return Cloud(points, self.times, self.weights, self.covariances)
