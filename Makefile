@@ -49,6 +49,8 @@ clean:
 .venv-dev/ready: EXTRAS = [dev]
 .venv-ros/ready: EXTRAS = [ros,test]
 .venv-benchmark/ready: EXTRAS = [benchmark]
+# KISS-ICP has no wheel for a later Python, and its source package does not build.
+.venv-benchmark/ready: PYTHON = PYENV_VERSION=3.13 python3.13
 .venv-%/ready: setup.py
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 10) or sys.exit("Python 3.10 or newer is needed: make PYTHON=...")'
 	$(PYTHON) -m venv --clear $(@D)
