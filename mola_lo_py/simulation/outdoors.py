@@ -103,7 +103,7 @@ class Motorway(_Outdoors):
             for s in start + np.arange(0, STRETCH_M, 4):
                 placed += self.beside(props.block(rng, 0.1, 0.12, 0.7), s, rail + side * 0.1, 0, clearance=2.5)
             placed += self.scatter(rng, props.pole, 0.7, start, rail + side, rail + side * 2)
-            placed += self.scatter(rng, props.tree, rng.choice([1, 8]), start, rail + side * 4, rail + side * 30)
+            placed += self.scatter(rng, props.tree, int(rng.choice([1, 8])), start, rail + side * 4, rail + side * 30)
             placed += self.scatter(rng, props.bush, 5, start, rail + side * 2, rail + side * 15)
             if rng.random() < 0.15:
                 shed = props.building(rng, rng.uniform(10, 30), rng.uniform(10, 20))
