@@ -1,21 +1,24 @@
 """Sharing a kernel's rows among threads. Each row is computed alone, so the thread count never changes a result."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
+
+import numba
 
 from mola_lo_py.schema import Auto
 
 Result = TypeVar("Result")
 
+# Unlike os.cpu_count(), this heeds taskset and a container's cpuset.
+USABLE_CORES: int = numba.config.NUMBA_DEFAULT_NUM_THREADS
 # Below this many rows a share takes less time than waking a thread for it.
 _LEAST_SHARE = 600
 
 
 class Threads:
     def __init__(self, count: int | Auto = 1) -> None:
-        self.count = min(2, os.cpu_count() or 1) if count == "auto" else count
+        self.count = min(2, USABLE_CORES) if count == "auto" else count
         self._pool = ThreadPoolExecutor(max(self.count - 1, 1))
 
     def share(self, function: Callable[..., None], rows: int, *arguments: Any) -> None:

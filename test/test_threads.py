@@ -1,5 +1,8 @@
 """Sharing rows among threads."""
 
+import os
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -32,3 +35,10 @@ def test_another_thread_s_error_reaches_the_caller():
 def test_both_keeps_the_order(count):
     (first, here), (second, there) = Threads(count).both(lambda x: (-x, threading.get_ident()), 1, 2)
     assert (first, second, len({here, there})) == (-1, -2, count)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="only Linux can confine a process to a core")
+def test_a_process_confined_to_one_core_uses_one_thread():
+    confine = f"import os; os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])"
+    program = f"{confine}; from mola_lo_py.threads import Threads; print(Threads('auto').count)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "1"

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from mola_lo_py.cli.options import add_settings, settings_from
 from mola_lo_py.errors import InputError
+from mola_lo_py.threads import USABLE_CORES
 from mola_lo_py.training import collecting
 from mola_lo_py.training.examples import Examples
 from mola_lo_py.uncertainty.model_file import write_model
@@ -34,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--worlds", type=int, default=1000, metavar="N", help="simulated worlds; default %(default)s")
     parser.add_argument("--steps", type=int, default=40_000, metavar="N", help="of the optimiser; default %(default)s")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
-    parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1, metavar="N", help="processes that simulate")
+    parser.add_argument("--jobs", type=int, default=USABLE_CORES, metavar="N", help="processes that simulate")
     add_settings(parser)
 
 
