@@ -10,7 +10,7 @@ import numpy as np
 from mola_lo_py.config import Config
 from mola_lo_py.estimation.local_map import LocalMap
 from mola_lo_py.estimation.motion import MotionModel
-from mola_lo_py.estimation.search import better_pose
+from mola_lo_py.estimation.search import better_pose, is_narrow
 from mola_lo_py.estimation.state import POSE, State
 from mola_lo_py.estimation.sweep import Sweep
 from mola_lo_py.geometry import Array, lie
@@ -122,8 +122,8 @@ class Aligner:
         solution = self._solve_near(source, T_guess, reach_m, slack=min(reach_m, 2 * self._map.cell_size))
         if not solution.fit.is_usable:
             return None
-        if source.mean_square_lever() < _INDOOR_LEVER_M**2:  # Nothing stands out there, so chance would win the vote.
-            return solution.T
+        if source.mean_square_lever() < _INDOOR_LEVER_M**2 or is_narrow(source.points):
+            return solution.T  # Nothing stands out there, so chance would win the vote.
         target = lie.transform_points(lie.inverse(solution.T), self._map.newest())
         if (T_better := better_pose(cloud.points, target, reach_m)) is None:
             return solution.T

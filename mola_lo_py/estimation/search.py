@@ -11,6 +11,7 @@ import numpy as np
 from mola_lo_py.geometry import Array, lie
 from mola_lo_py.jit import kernel
 
+_HALLWAY_RADIUS_M = 2.5
 _COLUMN_M = 3.0
 _LEAST_HEIGHT_M = 0.7
 _NEAR_M = 0.8
@@ -19,6 +20,12 @@ _VOTERS = 400
 _YAWS_RAD = np.radians((0, -2, 2, -4, 4, -6, 6, -8, 8))  # In a bend, the wrong place gives a wrong heading too.
 _CONVINCING = 0.4  # Of all votes.
 _CLEAR_LEAD = 1.3  # Along a corridor every shift fits about as well, and chance must not pick one.
+
+
+def is_narrow(points: Array) -> bool:
+    """Whether most of a scan lies near one line through the lidar, as in a hallway."""
+    across = points @ np.linalg.eigh(points.T @ points)[1][:, :2]
+    return bool(np.median(np.hypot(*across.T)) < _HALLWAY_RADIUS_M)
 
 
 def better_pose(source: Array, target: Array, reach_m: float) -> Array | None:

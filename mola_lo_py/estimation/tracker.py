@@ -13,6 +13,7 @@ from mola_lo_py.estimation.imu import Imu
 from mola_lo_py.estimation.local_map import LocalMap
 from mola_lo_py.estimation.motion import ConstantTwist, MotionModel
 from mola_lo_py.estimation.rating import Rater, Rating, filters_own
+from mola_lo_py.estimation.speed_check import CHECK_NS, SpeedCheck
 from mola_lo_py.estimation.state import ATTITUDE, POSE, POSITION, TWIST, State, first_state
 from mola_lo_py.estimation.sweep import Sweep
 from mola_lo_py.geometry import Array, lie
@@ -25,6 +26,7 @@ TiltPrior = Callable[[Array], Prior | None]
 """From the predicted T_map_lidar."""
 
 _TOP_SPEED = 40.0  # m/s
+_CHECKED_TWIST = 0.15, 0.1  # m/s and rad/s
 _LOST_AFTER_NS = 3 * 10**9
 _BRIEF_NS, _SILENCE_NS = 250_000_000, 750_000_000
 _SURPRISING = 50.0  # A squared Mahalanobis distance over twelve unknowns.
@@ -69,6 +71,7 @@ class Tracker:
         self._aligner = Aligner(config, self.map, threads)
         self._rater = Rater(config, self.map)
         self._constant_twist = ConstantTwist()
+        self._speed_check = SpeedCheck()
         self._state: State | None = None
         self._seed: Sweep | None = None
         """The map's only sweep, until the next one tells at what speed it was taken."""
@@ -95,6 +98,8 @@ class Tracker:
         if usable and not (self.map.is_empty or map_is_stale):
             priors = [prior] if (prior := tilt_prior(predicted.T_map_lidar)) else []
             if found := self._register(sweep, motion, before, predicted, priors):
+                if (missing := self._speed_check.missing_velocity(found)) is not None:
+                    return self._start_map_at_speed(sweep, found, missing)
                 return self._accept(found, sweep, before, bool(priors))
             is_lost |= self._was_silent(sweep)  # Guessing on would only lead farther astray.
         if usable and (self.map.is_empty or is_lost):
@@ -110,8 +115,19 @@ class Tracker:
         if was_lost:
             self._imu.restart()
         self._state, self._seed, self._registered_ns, self._failures = state.at_map_start(), sweep, sweep.end_ns, 0
+        self._speed_check = SpeedCheck()
         self._map_only(sweep, motion, self._state)
         return Step(state, "lost", filters_own(state)) if was_lost else Step(state, "ok", filters_own(self._state))
+
+    def _start_map_at_speed(self, sweep: Sweep, found: Alignment, missing_velocity: Array) -> Step:
+        """The map so far is smeared by the wrong speed. The distance missed stays missed, since odom does not jump."""
+        missing = np.append(missing_velocity, np.zeros(3))
+        state = replace(found.state, twist=found.state.twist + missing)
+        self._state = state.at_map_start().with_twist_sigmas(*_CHECKED_TWIST)
+        self._registered_ns, self._failures = sweep.end_ns, 0
+        self._map_only(sweep, found.motion, self._state)
+        covariance = state.covariance[POSE, POSE] + np.outer(missing, missing) * (CHECK_NS * 1e-9) ** 2
+        return Step(self._state, "lost", Rating(covariance, self._state.covariance[TWIST, TWIST].copy(), 1.0))
 
     def _map_only(self, sweep: Sweep, motion: MotionModel, state: State) -> None:
         self.map.clear()
