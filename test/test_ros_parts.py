@@ -81,6 +81,7 @@ def test_memory_stays_flat_both_parked_and_driving(speed):
     tracemalloc.start()
     for each in sorted([*trial.imu, *trial.scans], key=lambda each: getattr(each, "end_ns", each.stamp_ns)):
         if pipeline.add(each) and pipeline.tally.scans % 50 == 0:
+            pipeline.odometry.local_map()  # Waits for the map's thread, whose scratch arrays would count as held.
             gc.collect()
             held_bytes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
